@@ -20,8 +20,9 @@ from envgen.solve.projects import Projects
 from envgen.solve.workers import Workers
 
 _Layer = TypeVar("_Layer")
-# Several uvs at full stretch make an index drop connections, and each drop costs seconds.
-_UV_AT_ONCE, _CONNECTIONS_EACH = 2, 8
+# Each connection looks up the index's name. A name server drops lookups that come too fast,
+# and each drop costs five seconds.
+_UV_AT_ONCE, _CONNECTIONS_EACH = 2, 6
 
 
 class Solvers:
