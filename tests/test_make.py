@@ -169,6 +169,17 @@ def test_an_edited_generated_file_is_restored_and_the_edit_kept(index, bundle):
     assert contents(bundle) == {**before, "requirements.txt.edited": b"six==1.0\n"}
 
 
+def test_each_further_edit_is_kept_under_a_number(index, bundle):
+    envgen("make", *LINUX)
+    for ending in ("", *(f"-{number}" for number in range(2, 50))):
+        (bundle / f"README.md.edited{ending}").write_text("earlier")
+    (bundle / "README.md").write_text("latest")
+    envgen("make")
+    kept = {name: text for name, text in contents(bundle).items() if ".edited" in name}
+    assert kept.pop("README.md.edited-50") == b"latest"
+    assert list(kept.values()) == [b"earlier"] * 49
+
+
 def test_a_record_cannot_send_a_deletion_outside_the_bundle(index, bundle, alone):
     envgen("make", *LINUX)
     (alone / "precious").write_text("mine")

@@ -9,7 +9,7 @@ import pytest
 
 import envgen as api
 from envgen.workflows import installing
-from tests.support.running import contents, envgen
+from tests.support.running import advised, contents, envgen
 
 
 @pytest.fixture
@@ -145,3 +145,13 @@ def test_no_changed_byte_is_a_traceback_or_goes_unnoticed(pack):
             assert read_pack(pack) == whole
         except api.InputError as error:
             assert "pack" in error.message
+
+
+def test_a_damaged_pack_is_made_again_and_installed_as_advised(pack, smoke, alone, monkeypatch):
+    pack.write_bytes(pack.read_bytes()[:-100])
+    again = advised(envgen("install", pack, expect=2), "pack")
+    _, name = advised(envgen(*again, "--to", "my project.pack"), "install")
+    (elsewhere := alone.parent / "elsewhere").mkdir()
+    shutil.copy(name, elsewhere)
+    monkeypatch.chdir(elsewhere)
+    assert api.install(name, "env", venv=True, allow_cpu=True).ok

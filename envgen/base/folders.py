@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import itertools
 import os
 import shutil
 import stat
@@ -93,3 +94,11 @@ def any_length(path: Path) -> Path:
     if os.name != "nt" or (text := os.path.normpath(path.absolute())).startswith(_ANY_LENGTH):
         return path
     return Path(_ANY_LENGTH + (f"UNC{text[1:]}" if text.startswith("\\\\") else text))
+
+
+def free_name(file: Path, ending: str) -> Path:
+    """NAME.ending, or else NAME.ending-2 and so on: a name that only grew would get too long."""
+    names = (f"{file.name}{ending}{f'-{number}' * (number > 1)}" for number in itertools.count(1))
+    return next(
+        place for place in map(file.with_name, names) if not os.path.lexists(any_length(place))
+    )

@@ -12,10 +12,10 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from envgen.base.folders import is_link, make_writable, remove_if_empty, remove_tree
+from envgen.base.folders import free_name, is_link, make_writable, remove_if_empty, remove_tree
 from envgen.base.locks import exclusive
 from envgen.bundle import record
-from envgen.bundle.finding import PENDING
+from envgen.bundle.finding import PENDING, command_for
 from envgen.bundle.record import file_digest
 from envgen.errors import InputError, ToolError
 from envgen.report import Reporter
@@ -78,7 +78,7 @@ def write_bundle(
             if (bundle / MANIFEST).is_symlink():
                 raise InputError(
                     f"{bundle / MANIFEST} is a link, so options cannot be saved in it",
-                    hint="edit the file that it leads to, and run `envgen make` with no options",
+                    hint=f"edit the file that it leads to, and run `{command_for('make', bundle)}`",
                 )
             changed[MANIFEST] = _with_line_ends_of(bundle / MANIFEST, manifest_text)
         if changed:
@@ -196,10 +196,7 @@ def _make_way(bundle: Path, path: str, digests: Mapping[str, str], reporter: Rep
     as_written = not file.is_symlink() and file.is_file() and path in digests
     if not os.path.lexists(file) or (as_written and file_digest(bundle, path) == digests[path]):
         return
-    copy = path + _KEPT
-    while os.path.lexists(bundle / copy):
-        copy += _KEPT
-    file.rename(bundle / copy)
+    copy = file.rename(free_name(file, _KEPT)).relative_to(bundle).as_posix()
     reporter.warning(f"{file} was edited. That version is kept as {copy}.")
 
 

@@ -137,8 +137,10 @@ def _finish_edit(edited: Edited, as_json: bool, no_sync: bool) -> None:
             following = command_for("sync" if no_sync else "install", made.folder)
             then = "" if synced else f", then run: {following}"
             say(f"Wrote {made.folder}. Commit it{then or '.'}")
+        elif edited.ok:
+            say(f"{made.folder} is up to date.")
         else:
-            say(f"{made.folder} is {'up to date' if edited.ok else 'unchanged too'}.")
+            say(f"{made.folder} is unchanged too. After the fix, run this command again.")
     if not edited.ok:
         raise typer.Exit(ExitCode.FAULT)
 

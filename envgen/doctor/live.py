@@ -12,6 +12,8 @@ from packaging.specifiers import SpecifierSet
 from envgen.base.prefix import is_conda
 from envgen.base.versions import at_least, major, minor, numbers
 from envgen.base.wording import listing, quoted
+from envgen.bundle.finding import command_for
+from envgen.bundle.receipt import bundle_of, reinstall_command
 from envgen.catalog.packages import package_facts
 from envgen.catalog.stacks import BACKENDS, TENSORFLOW
 from envgen.choose.cards import compiles_ptx, driver_cuda, kernel_objection
@@ -51,7 +53,9 @@ def setup_of(probe: Probe) -> Setup:
         add=tuple(name for name in packages if name not in (backend, "jaxlib")),
         backend=backend,
         on_cpu=probe.on_cpu,
-        installer="envgen add" if probe.hook else f"{quoted(probe.executable)} -m pip install",
+        installer=command_for("add", bundle_of(Path(probe.prefix)))
+        if probe.hook
+        else f"{quoted(probe.executable)} -m pip install",
         gpus=gpus,
         os=probe.os,
         glibc=host.host_glibc(),
@@ -239,7 +243,8 @@ def _check_libraries(probe: Probe, case: Case) -> None:
         else libraries.explain_missing(missing, loaded, probe.builds)
     )
     if probe.hook:
-        case.details["library_detail"] += " `envgen install --force` rebuilds it from its bundle."
+        rebuild = reinstall_command(Path(probe.prefix))
+        case.details["library_detail"] += f" `{rebuild}` rebuilds it from its bundle."
     elif is_conda(Path(probe.prefix)) and not _is_active(probe):
         case.details["library_detail"] += " This conda environment was probed without activation."
 

@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal, TypedDict
 
-from envgen.base.folders import any_length, is_link, make_writable, remove_tree
+from envgen.base.folders import any_length, free_name, is_link, make_writable, remove_tree
 from envgen.base.shapes import conform
 from envgen.bundle.finding import PENDING, stamp
 from envgen.errors import ToolError
@@ -109,7 +109,7 @@ def _settle(prefix: Path, reporter: Reporter) -> bool:
     except ValueError as error:
         raise ToolError(
             f"the record of an interrupted change, {work / 'journal'}, is damaged",
-            hint=f"move {work} away, then run `envgen sync`",
+            hint=f"move {work} away, and run this command again",
         ) from error
     stands = journal is not None and _stands(journal)
     if journal and stands:
@@ -167,9 +167,7 @@ def _return_users_files(prefix: Path, paths: Iterable[str], reporter: Reporter) 
 
 
 def _free_name(place: Path, ending: str) -> Path:
-    while _exists(place):
-        place = place.with_name(place.name + ending)
-    return place
+    return free_name(place, ending) if _exists(place) else place
 
 
 def _compiled(prefix: Path, path: str) -> list[str]:

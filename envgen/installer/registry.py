@@ -16,21 +16,10 @@ from typing import NamedTuple
 from envgen.base import prefix as layout
 from envgen.base.folders import data_folder
 from envgen.bundle.finding import is_bundle, stamp
+from envgen.bundle.receipt import RECEIPT, Receipt, read_receipt
 
-RECEIPT = "etc/envgen/installed.json"
 # Whatever is at the top of an environment under this name, or a longer one, is unfinished work.
 JOURNAL = ".envgen-installing"
-
-
-class Receipt(NamedTuple):
-    prefix: str
-    bundle: str
-    # What was installed. With the names, a package that left the lock is told from the user's own.
-    stamp: str
-    pip: list[str]
-    conda: list[str]
-    allow_cpu: bool = False
-    connected: str = ""
 
 
 class Pointer(NamedTuple):
@@ -42,16 +31,6 @@ class Pointer(NamedTuple):
     name: str
     # Whether --prefix gave its place. If not, its name did.
     chosen: bool
-
-
-def read_receipt(prefix: Path) -> Receipt | None:
-    try:
-        stored = json.loads((prefix / RECEIPT).read_bytes())
-        receipt = Receipt(**{key: stored[key] for key in Receipt._fields})
-    except (OSError, ValueError, KeyError, TypeError):
-        return None
-    kinds = (str, str, str, list, list, bool, str)
-    return receipt if all(map(isinstance, receipt, kinds)) else None
 
 
 def write_receipt(prefix: Path, receipt: Receipt) -> None:

@@ -18,7 +18,14 @@ from pathlib import Path
 from typing import Literal, TypedDict
 
 from envgen.base import prefix as layout
-from envgen.base.folders import any_length, is_link, make_writable, remove_if_empty, remove_tree
+from envgen.base.folders import (
+    any_length,
+    free_name,
+    is_link,
+    make_writable,
+    remove_if_empty,
+    remove_tree,
+)
 from envgen.base.shapes import conform
 from envgen.errors import InputError, ToolError
 from envgen.installer import amendment
@@ -174,8 +181,8 @@ def _finish(prefix: Path, reporter: Reporter) -> None:
     for path in _overwritten(prefix):
         # No environment needs its files at the top, such as a venv's .gitignore.
         place = prefix / path
-        while "/" in path and os.path.lexists(place):
-            place = place.with_name(f"{place.name}.yours")
+        if "/" in path and os.path.lexists(place):
+            place = free_name(place, ".yours")
         move(copies / path, place)
         if place != prefix / path:
             reporter.warning(f"A package has its own {prefix / path}. Yours is now {place.name}.")
@@ -203,7 +210,7 @@ def _delete(prefix: Path, paths: Sequence[str], old: Path) -> None:
             raise ToolError(
                 f"cannot remove the unfinished {prefix}",
                 details=[f"The environment that was there is safe in {old}."] * kept,
-                hint="close programs that use it, and run `envgen install` again",
+                hint="close programs that use it, and run this command again",
             )
 
 

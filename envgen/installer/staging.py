@@ -9,7 +9,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from envgen.base import installed, process
-from envgen.base.folders import any_length
+from envgen.base.folders import any_length, is_link
 from envgen.base.network import Network
 from envgen.bundle.record import LockedTarget
 from envgen.bundle.runtime import HOOK_FOLDER
@@ -75,9 +75,10 @@ def _by_path(files: Collection[str], place: Path, amendment: Amendment) -> dict[
     for file in map(Path, files):
         final = prefix / file.relative_to(place)
         if (path := inside(prefix, final)) is None:
+            link = next(filter(is_link, final.parents))
             raise ToolError(
-                f"{final} leads out of the environment, through a link",
-                hint="`envgen install --force` builds it anew, and leaves what the link leads to",
+                f"a package belongs in {link}, which is a link that leads out of the environment",
+                hint="move the link away, and run this command again",
             )
         found[path] = file
     return found

@@ -49,11 +49,18 @@ def blame(plan: Plan, pins: Pins, solvers: Solvers, conflict: Conflict) -> NoFit
 def _other_stack(conflict: Conflict, plan: Plan) -> str:
     if plan.spec.with_r and any(name.startswith("r-") for name in conflict.involves):
         return "leave out --with-r and use your own R: conda-forge lacks these R packages"
-    return "try another --python or --tensorflow; a mirror may also lack these packages"
+    return f"{_others(plan)}; a mirror may also lack these packages"
+
+
+def _others(plan: Plan) -> str:
+    """--tensorflow is refused with another back end."""
+    option = "--tensorflow" if plan.stack.backend == TENSORFLOW else "--backend"
+    return f"try another --python or {option}"
 
 
 def _way_out(package: str, conflict: Conflict, plan: Plan) -> str:
-    if conflict.kind == "second-build" or package_name(package) == "tensorflow":
+    is_second = conflict.kind == "second-build" or package_name(package) == "tensorflow"
+    if is_second and plan.stack.backend == TENSORFLOW:
         return f"leave {package} out: envgen brings TensorFlow, and --tensorflow picks its version"
     if "torch" in conflict.involves and plan.stack.runtime and plan.stack.backend == TENSORFLOW:
         torches = {s.torch.version: None for s in load_catalog().pairs_on(None) if s.torch}
@@ -69,7 +76,6 @@ def _way_out(package: str, conflict: Conflict, plan: Plan) -> str:
         return "choose Keras with --keras"
     if conflict.kind == "missing":
         return "check the package's name and version"
-    if plan.stack.backend != TENSORFLOW:
-        return "drop or loosen its version, or try another --python or --backend"
-    newer = ", or a card and system that allow a newer TensorFlow" if plan.rejected else ""
-    return f"drop or loosen its version, or try another --python or --tensorflow{newer}"
+    is_held_back = plan.rejected and plan.stack.backend == TENSORFLOW
+    newer = ", or a card and system that allow a newer TensorFlow" if is_held_back else ""
+    return f"drop or loosen its version, or {_others(plan)}{newer}"

@@ -10,6 +10,7 @@ from envgen.base import prefix as layout
 from envgen.base.installed import pip_packages
 from envgen.base.wording import quoted
 from envgen.bundle.finding import command_for, stamp
+from envgen.bundle.receipt import Receipt, read_receipt
 from envgen.bundle.record import LockedTarget, Record, file_digest, read_record
 from envgen.bundle.runtime import HOOK
 from envgen.errors import InputError
@@ -123,10 +124,10 @@ def remember(bundle: Path, place: Place) -> None:
     registry.remember(place.prefix, bundle, target.label, target.spec.name, chosen=place.chosen)
 
 
-def receipt_for(bundle: Path, folder: Path, place: Place, *, allow_cpu: bool) -> registry.Receipt:
+def receipt_for(bundle: Path, folder: Path, place: Place, *, allow_cpu: bool) -> Receipt:
     """`folder` holds the target's generated files."""
     lock = place.target.lock
-    return registry.Receipt(
+    return Receipt(
         prefix=str(place.prefix),
         bundle=str(bundle.resolve()),
         stamp=stamp(folder),
@@ -145,7 +146,7 @@ def connection_of(bundle: Path, folder: Path) -> str:
 
 def follow_move(bundle: Path, place: Place) -> None:
     """So that no later project at the old place is taken for its owner."""
-    receipt = registry.read_receipt(place.prefix)
+    receipt = read_receipt(place.prefix)
     remember(bundle, place)
     if receipt and receipt.bundle != str(bundle.resolve()):
         with suppress(OSError):
@@ -155,7 +156,7 @@ def follow_move(bundle: Path, place: Place) -> None:
 def is_from_a_bundle(prefix: Path, bundle: Path | None) -> bool:
     """The hook shows it. conda-lock installs none, and then the bundle's own pins must."""
     folders = layout.site_packages(prefix)
-    if registry.read_receipt(prefix) or any(any(f.glob("envgen_hook*")) for f in folders):
+    if read_receipt(prefix) or any(any(f.glob("envgen_hook*")) for f in folders):
         return True
     held = {name: package.versions for name, package in pip_packages(prefix).items()}
     record = read_record(bundle) if bundle else None

@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 from envgen.base.network import read_network
+from envgen.bundle.finding import command_for
 from envgen.bundle.write import write_bundle
 from envgen.errors import InputError
 from envgen.hardware import host
@@ -28,7 +29,7 @@ def suggestions(bundle: Path) -> Target:
     if (bundle / FILE_NAME).exists():
         raise InputError(
             f"{bundle / FILE_NAME} already exists",
-            hint="edit it and run `envgen make`, or start another with --out",
+            hint=f"edit it and run `{command_for('make', bundle)}`, or start another with --out",
         )
     return Target(gpu=gpu_names(host.detect()), os=host.host_os(), front_ends=["python"])
 

@@ -15,10 +15,11 @@ from envgen.base.network import Network, read_network
 from envgen.base.wording import listing, quoted, size
 from envgen.bundle import write
 from envgen.bundle.finding import DEFAULT_BUNDLE, command_for
+from envgen.bundle.receipt import read_receipt
 from envgen.bundle.record import LockedTarget
 from envgen.drift.environment import unlocked_packages
 from envgen.drift.knownbad import bad_pin_findings
-from envgen.errors import InputError
+from envgen.errors import InputError, ToolError
 from envgen.findings import Finding
 from envgen.hardware import host
 from envgen.hardware.gpu import Machine
@@ -87,6 +88,16 @@ def from_the_indexes(place: Place, reporter: Reporter) -> Iterator[Network]:
     yield read_network()
 
 
+@contextmanager
+def naming_in_hints(bundle: Path) -> Iterator[None]:
+    """The installers know no bundle, and `envgen update` alone might move another."""
+    try:
+        yield
+    except ToolError as error:
+        error.hint = error.hint.replace("`envgen update`", f"`{command_for('update', bundle)}`")
+        raise
+
+
 def install_bundle(
     bundle: Path,
     reporter: Reporter,
@@ -150,6 +161,7 @@ def build(
     environments.remember(bundle, place)
     try:
         with (
+            naming_in_hints(bundle),
             source(place, reporter) as network,
             connections(folder, prefix, reporter) as connect,
             replacement.replacing(prefix, reporter) as built,
@@ -160,7 +172,9 @@ def build(
                 prefix, environments.receipt_for(bundle, folder, place, allow_cpu=allow_cpu)
             )
             connect()
-            report, findings = run_test(folder, prefix, reporter, *["--allow-cpu"] * allow_cpu)
+            report, findings = run_test(
+                bundle, folder, prefix, reporter, *["--allow-cpu"] * allow_cpu
+            )
             if replaces and not report["ok"]:
                 raise NotGood
     except NotGood:
@@ -244,7 +258,7 @@ def _require_replaceable(bundle: Path, place: Place, *, force: bool) -> None:
 
 
 def _losses(bundle: Path, target: LockedTarget, prefix: Path) -> list[str]:
-    receipt = registry.read_receipt(prefix)
+    receipt = read_receipt(prefix)
     once = [*receipt.pip, *(CONDA_PREFIX + name for name in receipt.conda)] if receipt else []
     dropped = [name for name in unlocked_packages(target.lock, prefix) if name not in once]
     return [
@@ -291,10 +305,12 @@ def _preflight(
 
 
 def run_test(
-    folder: Path, prefix: Path, reporter: Reporter, *options: str
+    bundle: Path, folder: Path, prefix: Path, reporter: Reporter, *options: str
 ) -> tuple[dict[str, Any], tuple[Finding, ...]]:
     reporter.step("Running the smoke test, which trains a small model")
-    report = run_smoke_test(folder, prefix, *options, progress=reporter.shows_progress)
+    # A lock on trial is outside the bundle that its cures must name.
+    named = {"ENVGEN_SMOKE_BUNDLE": str(bundle.resolve())}
+    report = run_smoke_test(folder, prefix, *options, env=named, progress=reporter.shows_progress)
     if report["ok"]:
         return report, ()
     from envgen.doctor.diagnosis import diagnose_smoke_report

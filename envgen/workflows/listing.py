@@ -13,6 +13,7 @@ from typing import Any
 from envgen.base import prefix as layout
 from envgen.base.installed import pip_packages
 from envgen.bundle.finding import is_bundle
+from envgen.bundle.receipt import read_receipt
 from envgen.bundle.record import LockedTarget
 from envgen.catalog.stacks import BACKENDS
 from envgen.drift.needs import Declared, declared_by, needers
@@ -154,7 +155,7 @@ def list_environments() -> list[ListedEnvironment]:
         {p.resolve() for p in (*pointed, *listed_environments(), *venv_home().glob("*"))}
     ):
         if layout.is_environment(prefix) and environments.is_from_a_bundle(prefix, None):
-            receipt = registry.read_receipt(prefix)
+            receipt = read_receipt(prefix)
             bundle = Path(receipt.bundle) if receipt and is_bundle(Path(receipt.bundle)) else None
             found.append(ListedEnvironment(prefix, bundle, _size(prefix)))
     return found

@@ -19,6 +19,7 @@ from envgen.bundle import pack as packs
 from envgen.bundle import record as records
 from envgen.bundle import write
 from envgen.bundle.addresses import with_addresses
+from envgen.bundle.finding import command_for
 from envgen.bundle.pack import Member, Pack
 from envgen.bundle.record import LockedTarget, Record
 from envgen.catalog.packages import package_facts
@@ -64,7 +65,7 @@ def pack_bundle(bundle: Path, to: Path, label: str | None, reporter: Reporter) -
         raise NoFitError(
             f"{listing(sources)} cannot be packed, for lack of a wheel",
             details=["Building a package from its source needs the network, and often a compiler."],
-            hint="`envgen list` shows who asked for each: "
+            hint=f"`{command_for('list', bundle)}` shows who asked for each: "
             "remove that, or add a version that has one",
         )
     if os.path.lexists(to) and (is_link(to) or not to.is_file() or not packs.is_pack(to)):

@@ -10,6 +10,7 @@ from envgen.base import prefix as layout
 from envgen.base import process
 from envgen.base.wording import quoted
 from envgen.bundle.finding import PENDING, command_for, is_bundle, stamp
+from envgen.bundle.receipt import read_receipt
 from envgen.errors import EnvgenError, ExitCode, InputError
 from envgen.installer import registry
 from envgen.report import Reporter
@@ -50,7 +51,7 @@ def _known(bundle: Path, prefix: Path | None, label: str | None, *, venv: bool) 
         place = Path(pointer.prefix)
         if (prefix and prefix.resolve() != place) or label not in (None, pointer.target):
             continue
-        receipt = registry.read_receipt(place)
+        receipt = read_receipt(place)
         now = (str(place), str(bundle.resolve()), stamp(bundle / (pointer.target or "")))
         is_unfinished = registry.is_unfinished(place) or os.path.lexists(bundle / PENDING)
         is_current = receipt and receipt[:3] == now and not is_unfinished
@@ -79,7 +80,7 @@ def _found(
     owner = registry.other_owner(place.prefix, bundle)
     if not place.exists or (owner and not prefix):
         raise environments.not_installed(bundle, place, wish)
-    receipt, target = registry.read_receipt(place.prefix), place.target
+    receipt, target = read_receipt(place.prefix), place.target
     is_ours = not owner and environments.is_from_a_bundle(place.prefix, bundle)
     if is_ours:
         environments.follow_move(bundle, place)
@@ -114,7 +115,7 @@ def _program(name: str, folders: Sequence[str], bundle: Path) -> str:
         f"{name} cannot be run" if files else f"{name} was not found in the environment or on PATH",
         hint=command_for("run", bundle, "python", quoted(name))
         if is_script
-        else "check its name; `envgen add` adds a package",
+        else f"check its name; `{command_for('add', bundle, 'PACKAGE')}` adds a package",
     )
     error.exit_code = ExitCode.CANNOT_RUN if files else ExitCode.NOT_FOUND
     raise error

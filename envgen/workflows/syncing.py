@@ -15,6 +15,7 @@ from envgen.base.network import read_network
 from envgen.base.wording import listing, quoted
 from envgen.bundle import write
 from envgen.bundle.finding import command_for
+from envgen.bundle.receipt import RECEIPT, Receipt, read_receipt
 from envgen.bundle.record import LockedTarget, Record
 from envgen.drift.changes import Change
 from envgen.drift.difference import Difference, Key, difference, has_its_python
@@ -113,13 +114,13 @@ def prepare(bundle: Path, place: Place, wish: Wish, reporter: Reporter, *, force
 
 def can_amend(place: Place) -> bool:
     """An environment that was moved holds its old path in many files."""
-    receipt = registry.read_receipt(place.prefix)
+    receipt = read_receipt(place.prefix)
     is_in_place = receipt is None or Path(receipt.prefix) == place.prefix
     return is_in_place and has_its_python(place.target, place.prefix)
 
 
 def _rebuild(job: Job, reporter: Reporter) -> Synced:
-    place, receipt = job.place, registry.read_receipt(job.place.prefix)
+    place, receipt = job.place, read_receipt(job.place.prefix)
     installing.require_room_for_conda(place.target, venv=place.is_venv)
     reporter.notice(
         f"{place.prefix} needs a new Python {place.target.summary.python}, so it is rebuilt."
@@ -141,7 +142,7 @@ def amend(
     """`commit` runs once the changed environment has passed. If it raises, the change is undone."""
     place, prefix, target = job.place, job.place.prefix, job.place.target
     installing.require_room_for_conda(target, venv=place.is_venv)
-    old = registry.read_receipt(prefix)
+    old = read_receipt(prefix)
     found = difference(job.record, target, prefix, _once_locked(job, old), exact=job.exact)
     allow_cpu = job.allow_cpu or bool(old and old.allow_cpu)
     receipt = environments.receipt_for(job.bundle, job.folder, place, allow_cpu=allow_cpu)
@@ -158,6 +159,7 @@ def amend(
     with_cpu = _test_options(job, found, reporter, allow_cpu=allow_cpu)
     try:
         with (
+            installing.naming_in_hints(job.bundle),
             connections(job.folder, prefix, reporter) as connect,
             amending(prefix, reporter) as work,
         ):
@@ -165,7 +167,9 @@ def amend(
             if reconnects:
                 connect()
             light = [f"--only={_LIGHT_STAGES}"] * (not reconnects and _is_light(job, found))
-            report, findings = installing.run_test(job.folder, prefix, reporter, *with_cpu, *light)
+            report, findings = installing.run_test(
+                job.bundle, job.folder, prefix, reporter, *with_cpu, *light
+            )
             synced = replace(synced, smoke_test=report, findings=findings)
             if not report["ok"]:
                 raise installing.NotGood
@@ -177,7 +181,7 @@ def amend(
     return synced
 
 
-def _once_locked(job: Job, receipt: registry.Receipt | None) -> set[Key]:
+def _once_locked(job: Job, receipt: Receipt | None) -> set[Key]:
     pip: Collection[str] = job.before.lock.pip_versions if job.before else ()
     conda: Collection[str] = job.before.lock.conda_versions if job.before else ()
     pip, conda = (receipt.pip, receipt.conda) if receipt else (pip, conda)
@@ -208,13 +212,13 @@ def _test_options(job: Job, found: Difference, reporter: Reporter, *, allow_cpu:
 
 
 def _swap(
-    job: Job, found: Difference, receipt: registry.Receipt, work: Amendment, reporter: Reporter
+    job: Job, found: Difference, receipt: Receipt, work: Amendment, reporter: Reporter
 ) -> None:
     target, prefix, network = job.place.target, job.place.prefix, read_network()
     if count := len(found.incoming):
         reporter.step(f"Installing {count} package{'s' * (count > 1)}")
     registry.write_receipt(work.work, receipt)
-    incoming: dict[str, Path | None] = {registry.RECEIPT: work.work / registry.RECEIPT}
+    incoming: dict[str, Path | None] = {RECEIPT: work.work / RECEIPT}
     incoming |= {PINNED: None} if layout.is_conda(prefix) and _changes_limits(target, found) else {}
     incoming |= stage_conda(found.names("conda"), target, work, network, reporter)
     incoming |= stage_pip(found.names("pip"), target, job.folder, work, network, reporter)
@@ -222,7 +226,7 @@ def _swap(
     leaving = (file for held in found.outgoing for file in held.files if file not in staying)
     outgoing = {path for file in leaving if (path := inside(prefix, file))}
     work.swap(
-        {*outgoing, registry.RECEIPT},
+        {*outgoing, RECEIPT},
         incoming,
         {path for path in incoming if str(prefix / path) in staying},
     )

@@ -11,6 +11,7 @@ from envgen.base.network import read_network
 from envgen.base.versions import minor
 from envgen.base.wording import quoted
 from envgen.bundle.addresses import with_addresses
+from envgen.bundle.finding import command_for
 from envgen.bundle.record import Record
 from envgen.bundle.write import recover, write_bundle
 from envgen.catalog.packages import package_facts, pip_name
@@ -44,7 +45,7 @@ def update_bundle(
     if not dry_run:
         recover(bundle, reporter)
     manifest, old = open_bundle(bundle)
-    release = {_locked_name(package, old) for package in packages}
+    release = {_locked_name(package, old, bundle) for package in packages}
     any_patch = not release or any(
         name in (*package_facts().tensorflows, *BACKENDS) for name in release
     )
@@ -119,13 +120,14 @@ def _changes_minor(plan: Plan, old: Record) -> bool:
     return before is not None and minor(before.summary.version) != plan.stack.minor
 
 
-def _locked_name(package: str, record: Record) -> str:
+def _locked_name(package: str, record: Record, bundle: Path) -> str:
     locks = [target.lock for target in record.targets]
     known = {pip_name(n) for lock in locks for n in (*lock.pip_versions, *lock.conda_versions)}
     name = pip_name(package.strip().lower().removeprefix(CONDA_PREFIX))
     if name not in known:
+        adding = command_for("add", bundle, "PACKAGE")
         raise InputError(
             f"{package!r} is not a package in this bundle",
-            hint=did_you_mean(name, known) or "give its name alone; `envgen make --add` adds one",
+            hint=did_you_mean(name, known) or f"give its name alone; `{adding}` adds one",
         )
     return name

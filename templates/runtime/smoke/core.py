@@ -24,7 +24,7 @@ def envgen(words):
     """A command for this file's bundle, which it names unless envgen finds it from here."""
     holders = [
         folder
-        for folder in (BUNDLE, os.path.dirname(BUNDLE))
+        for folder in (os.environ.get("ENVGEN_SMOKE_BUNDLE", BUNDLE), os.path.dirname(BUNDLE))
         if os.path.isfile(os.path.join(folder, "envgen.yml"))
     ]
     found = "gpu-env" if os.path.exists("gpu-env") else "."
@@ -37,7 +37,11 @@ def envgen(words):
 
 
 REINSTALL = "reinstall the environment: {}, or the commands in README.md".format(
-    envgen("install --force")
+    envgen(
+        "install --force"
+        + " --venv" * (not os.path.isdir(os.path.join(sys.prefix, "conda-meta")))
+        + " --allow-cpu" * ("--allow-cpu" in sys.argv)
+    )
 )
 
 

@@ -10,7 +10,7 @@ import typer.main
 from envgen.cli.app import app
 from tests.support.running import LINUX, WINDOWS, advised, edit, envgen
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 COMMANDS = typer.main.get_command(app).commands
 pytestmark = [pytest.mark.usefixtures("alone"), pytest.mark.exhaustive]
 
@@ -110,3 +110,11 @@ def test_the_way_to_another_tensorflow(index, bundle):
     edit(bundle / "envgen.yml", "tensorflow:", "# tensorflow:")
     envgen("make")
     assert "2.22.0" in envgen(*advised(envgen("plan"), "update")).out
+
+
+@pytest.mark.parametrize("added", [(), ("--add", "tensorflow==2.10.1", "--add", "keras>=3")])
+def test_another_back_end_is_not_sent_to_an_option_that_it_refuses(index, added):
+    if added:
+        index.add("torch", "2.16.0", platforms=["manylinux2014_x86_64"])
+    refused = envgen("make", "--gpu", "none", "--backend", "torch", *added, expect=3)
+    assert "--tensorflow" not in refused.err

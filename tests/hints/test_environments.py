@@ -1,9 +1,6 @@
-"""Each command that envgen advises about an environment is run as shown.
+"""Each command that envgen advises about an environment is run as shown."""
 
-The bundle is not in gpu-env, so a command that leaves out its folder goes astray.
-"""
-
-import gc
+import json
 import os
 import shutil
 import sys
@@ -11,47 +8,22 @@ from pathlib import Path
 
 import pytest
 
-from envgen.cli import main
 from envgen.hardware import host
 from envgen.hardware.names import identify
 from envgen.hardware.smi import Machine
+from tests.hints.conftest import INSTALL, MINE, is_in_step
 from tests.support.indexes import LINUX
-from tests.support.running import Outcome, advised, by_hand, edit, envgen, pins
+from tests.support.running import advised, by_hand, contents, edit, envgen, pins
 
 pytestmark = pytest.mark.exhaustive
-MINE = Path("my env")
-INSTALL = ("install", MINE, "--prefix", "env", "--venv")
 CUDA_12_8 = (
     "cuda-runtime=12.8.90 cublas=12.8.4.1 cufft=11.3.3.83 curand=10.3.9.90 cusolver=11.7.3.90 "
     "cusparse=12.5.8.93 cuda-nvcc=12.8.93 cuda-nvrtc=12.8.93 nvjitlink=12.8.93 cuda-cupti=12.8.90"
 )
 
 
-@pytest.fixture
-def typed(made, smoke, monkeypatch, capsys):
-    """Runs a command in this process, where the card and the smoke test are stood in for."""
-    made.rename(MINE)
-    monkeypatch.setattr(gc, "set_threshold", lambda _: None)
-    monkeypatch.setattr(host, "detect", lambda: Machine((identify("Quadro T1000"),), "580.65"))
-
-    def typed(*words, expect=0):
-        monkeypatch.setattr(sys, "argv", ["envgen", *map(str, words)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        outcome = Outcome(ended.value.code, *capsys.readouterr())
-        assert outcome.code == expect, outcome
-        return outcome
-
-    yield typed
-    assert not made.exists()
-
-
 def in_folder(words):
     return [word.replace("FOLDER", "another") for word in words]
-
-
-def is_in_step(typed):
-    return typed("check", MINE, "--prefix", "env", "--json").json["findings"] == []
 
 
 def test_from_run_to_install_and_back(typed):
@@ -150,3 +122,81 @@ def test_the_cure_for_a_damaged_record(typed):
     record.unlink()
     typed(*words)
     typed("check", MINE)
+
+
+def test_the_remake_for_a_card_that_the_locked_tensorflow_cannot_compile_for(
+    typed, index, monkeypatch
+):
+    monkeypatch.setattr(host, "detect", lambda: Machine((identify("B200"),), "580.65"))
+    words = advised(typed(*INSTALL), "make")
+    typed(*words)
+    assert pins(MINE / "requirements.txt")["tensorflow"] == "2.21.0"
+    assert "compiles" not in typed(*INSTALL, "--force").err
+
+
+def test_the_way_on_from_a_refresh_that_is_refused(typed, matrices):
+    rows = json.loads((seen := matrices / "evidence.json").read_text())
+    for row in (row for row in rows if row["stack"].startswith("2.22")):
+        row |= {"failure": "it crashed", "python": "{}.{}".format(*sys.version_info)}
+    seen.write_text(json.dumps(rows))
+    words = advised(envgen("update", MINE, "--refresh", expect=3), "update")
+    envgen(*words)
+    envgen("update", MINE, "--refresh")
+    assert pins(MINE / "requirements.txt")["tensorflow"] == "2.21.0"
+
+
+def test_the_update_after_the_index_has_lost_a_locked_file(typed, index):
+    del index.wheels["six-1.16.0-py3-none-any.whl"]
+    index.add("six", "1.17.0")
+    typed(*advised(typed(*INSTALL, expect=4), "update"))
+    typed(*INSTALL)
+
+
+def test_the_way_past_a_damaged_record_of_a_change(typed, alone):
+    typed(*INSTALL)
+    (work := alone / "env/.envgen-installing.d").mkdir()
+    (work / "journal").write_text("{")
+    next(alone.glob("env/lib/*/site-packages/six.py")).rename(work / "six.py")
+    said = " ".join(typed("sync", MINE, expect=4).err.split())
+    assert f"move {work} away, and run this command again" in said
+    work.rename("away")
+    typed("sync", MINE)
+    assert is_in_step(typed)
+
+
+def test_the_way_past_a_link_that_leads_out_of_the_environment(typed, alone):
+    typed(*INSTALL)
+    (alone / "outside").mkdir()
+    (alone / "outside/notes.txt").write_text("mine")
+    (link := next(alone.glob("env/lib/*/site-packages")) / "plot").symlink_to(alone / "outside")
+    adding = ("add", "--bundle", MINE, "plot")
+    assert f"belongs in {link}," in " ".join(typed(*adding, expect=4).err.split())
+    link.rename("away")
+    typed(*adding)
+    assert is_in_step(typed)
+    assert contents(alone / "outside") == {"notes.txt": b"mine"}
+
+
+def test_the_remake_of_a_bundle_whose_target_is_a_link(typed, alone):
+    (MINE / "envgen.yml").rename(shared := alone / "shared.yml")
+    (MINE / "envgen.yml").symlink_to(shared)
+    words = advised(typed("make", "--out", MINE, "--add", "pen", expect=2), "make")
+    shared.write_text(shared.read_text() + "add: [pen]\n")
+    typed(*words)
+    assert "pen" in pins(MINE / "requirements.txt")
+
+
+def test_the_bundle_for_a_machine_of_another_system(typed):
+    typed("make", "--out", MINE, "--os", "windows", "--python", "3.10")
+    typed(*in_folder(advised(typed(*INSTALL, expect=3), "make")))
+    assert typed("plan", "--out", "another", "--json").json["targets"][0]["os"] == "linux"
+
+
+@pytest.mark.parametrize(
+    "teller", [("update", MINE, "--package", "pen"), ("run", "--bundle", MINE, "pen")], ids=str
+)
+def test_the_way_to_a_package_that_the_bundle_lacks(typed, teller):
+    typed(*INSTALL)
+    words = advised(envgen(*teller, expect=None), "add")
+    typed(*(word.replace("PACKAGE", "pen") for word in words))
+    assert "pen" in pins(MINE / "requirements.txt")
