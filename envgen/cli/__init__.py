@@ -14,8 +14,9 @@ from typing import Any
 
 import typer
 
-from envgen.cli import bundles, living, output
+from envgen.cli import living, output
 from envgen.cli.app import app
+from envgen.cli.plainvalues import take_plain_values
 from envgen.errors import EnvgenError, ExitCode, InputError, ToolError, explained, redact
 
 
@@ -47,20 +48,16 @@ def _run() -> int:
     if sys.stdout is None:
         raise ToolError("standard output is closed", hint="send it to a file in place of >&-")
     if sys.argv[1:2] == ["run"] and sys.argv[2:] and not sys.argv[2].startswith("-"):
-        # With no option of ours to read, the command need not wait for typer's validators.
+        # With no option of ours to read, the command need not wait for typer.
         living.run(sys.argv[2:])
     # typer would build every command's options on each run.
     named = [each for each in app.registered_commands if [each.name] == sys.argv[1:2]]
     narrowed = copy.copy(app)
     narrowed.registered_commands = named or app.registered_commands
-    status = None
+    command = typer.main.get_command(narrowed)
+    take_plain_values(command)
     try:
-        if sys.argv[1:] == ["check"]:  # Nor need this, which people run before each commit.
-            bundles.check()
-        else:
-            status = narrowed(prog_name="envgen", windows_expand_args=False, standalone_mode=False)
-    except typer.Exit as stop:
-        status = stop.exit_code
+        status = command(prog_name="envgen", windows_expand_args=False, standalone_mode=False)
     except typer.TyperException as error:
         return _bad_usage(error)
     sys.stdout.flush()
