@@ -109,3 +109,16 @@ def test_strict_names_the_adopted_pin_that_breaks_the_stack(index, alone):
     assert "numpy==2.2.0" in error
     assert "TensorFlow 2.10.1" in error
     assert not (alone / "gpu-env").exists()
+
+
+def test_a_line_that_an_option_overrules_is_not_said_to_hold(alone):
+    (alone / "requirements.txt").write_text("tensorflow-gpu==1.15.0\n")
+    said = envgen("plan", *LINUX, "--from", ".", "--tensorflow", "2.21").err
+    assert "tensorflow-gpu==1.15.0: left out; you gave --tensorflow 2.21" in said
+    assert "became tensorflow: 1.15.0" in envgen("plan", *LINUX, "--from", ".").err
+
+
+def test_a_project_that_is_too_old_for_the_card_is_offered_the_cpu(alone):
+    (alone / "requirements.txt").write_text("tensorflow-gpu==1.15.0\n")
+    said = envgen("plan", "--gpu", "RTX 4090", "--os", "linux", "--from", ".", expect=3).err
+    assert "--gpu none for TensorFlow 1.15 on the CPU" in said

@@ -5,10 +5,12 @@ import re
 import pytest
 from ruamel.yaml import YAML
 
+from envgen.base.data import TEMPLATES
 from envgen.base.plain import _REWORDED, meanings
+from envgen.cli.output import Console
 from envgen.solve.failures import network_cause
+from tests.hints.test_bundles import texts_in_the_source
 from tests.support.running import LINUX, T1000, WINDOWS, envgen
-from tests.test_hints import texts_in_the_source
 
 pytestmark = pytest.mark.usefixtures("alone")
 JARGON = re.compile(
@@ -101,6 +103,7 @@ def test_a_network_fault_is_named_in_plain_words(said, cause):
 
 def test_a_term_is_explained_only_where_it_is_used_as_a_word():
     assert meanings(["add --stack to /data/bundle, or see `envgen stacks` and hook/x.whl"]) == []
+    assert meanings(["there is no wheel 0.36.2"]) == []
     assert [line.split(":")[0] for line in meanings(["this bundle's hook"])] == ["(bundle", "(hook"]
 
 
@@ -114,6 +117,18 @@ def test_a_warning_explains_its_terms(index):
     warned = envgen("make", *LINUX, "--add", "raw").err
     assert "lack of a wheel" in warned
     assert unexplained(warned) == []
+
+
+def test_warnings_explain_a_term_once(capsys):
+    console = Console()
+    console.warning("This package has no wheel.")
+    console.warning("Nor has that a wheel.")
+    assert capsys.readouterr().err.count("(wheel: ") == 1
+
+
+def test_the_smoke_test_says_stack_to_nobody():
+    texts = (path.read_text() for path in (TEMPLATES / "runtime/smoke").rglob("*.py"))
+    assert [line for text in texts for line in re.findall(r'(?<!")".*\bthis stack\b', text)] == []
 
 
 FOUR_ANSWERS = "Quadro T1000\nlinux\npython\n\n"

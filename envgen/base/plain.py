@@ -26,6 +26,11 @@ _REWORDED = {
     "cannot solve offline": "cannot choose the versions offline",
     "the conda solver stopped": "the program that reads it stopped",
     "NVIDIA's wheels": "NVIDIA's pip packages",
+    "that fits the declared ==": "that you allowed by asking for ",
+    "that fits the declared ": "that you allowed by asking for ",
+    "pip alone supplies it. With environment.yml, pip will replace the copy that conda adds.": (
+        "it comes from pip. You need do nothing."
+    ),
     "the bundle's README": "the generated README",
 }
 _MEANINGS = {
@@ -51,11 +56,13 @@ def plainly(text: str) -> str:
 
 
 def meanings(texts: Iterable[str]) -> list[str]:
-    """A line for each term that the texts use as a word, and not in an option, path or command."""
+    """A line for each term used as a word, and not in an option, path, command or package name."""
     prose = re.sub(r"`[^`]*`", "", plainly(" ".join(texts)))
     return [
         f"({term}: {meaning})"
         for term, meaning in _MEANINGS.items()
         if term.lower() in prose.lower()
-        and re.search(rf"(?i)(?<![\w/\\.'-]){term}(?:e?s|ed)?(?![\w/\\-]|\.\w)", prose)
+        and re.search(
+            rf"(?i)(?<![\w/\\.'-]){term}(?:e?s|ed)?(?![\w/\\-]|\.\w)(?!(?<=wheel) \d)", prose
+        )
     ]

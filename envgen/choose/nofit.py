@@ -84,12 +84,15 @@ def _build(spec: Spec) -> str:
 
 
 def _other_lines(spec: Spec, ways: list[_Way], catalog: Catalog) -> Iterator[str]:
-    """For one who would otherwise need another system, or another card."""
-    if not spec.gpus or (ways and not any("os" in way.changes for way in ways)):
+    """For one who would otherwise need another system, another card, or to port their code."""
+    must_move = not ways or any("os" in way.changes for way in ways)
+    ports = [way.choice.stack.version for way in ways if "tensorflow" in way.changes]
+    if not spec.gpus or not (must_move or ports):
         return
-    for choice in other_backends(spec, catalog):
+    for choice in other_backends(spec, catalog) if must_move else ():
         yield f"--backend {choice.stack.backend} for {choice.stack.title} on this card"
-    if cpu := on_the_cpu(spec, catalog):
+    cpu = on_the_cpu(spec, catalog)
+    if cpu and (must_move or numbers(cpu.stack.version) < min(map(numbers, ports))):
         yield f"--gpu none for {cpu.stack.name} {cpu.stack.minor} on the CPU"
 
 

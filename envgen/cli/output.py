@@ -101,6 +101,7 @@ class Console(Reporter):
 
         # What a program draws for itself cannot be redacted or repeated.
         self.shows_progress = sys.stderr.isatty() and not process.is_watched()
+        self._explained: set[str] = set()
 
     def step(self, message: str) -> None:
         say(f"{message}...", error=True)
@@ -110,5 +111,6 @@ class Console(Reporter):
 
     def warning(self, message: str) -> None:
         say(message, "warning: ", "  ", error=True)
-        for line in meanings([message]):
+        for line in (line for line in meanings([message]) if line not in self._explained):
+            self._explained.add(line)
             say(line, "  ", error=True)

@@ -57,13 +57,14 @@ def show_made(made: Made) -> None:
         return
     for target, keys in zip(made.summaries, made.targets, strict=True):
         _show_contents(target)
-        if keys["added"]:
-            shown = (f"{a['name']} {a['version']} ({a['evidence']})" for a in keys["added"])
-            say(
-                f"{', '.join(shown)}. Tested means really used with this "
-                f"{BACKENDS[target.backend]}.",
-                "  Added   ",
+        if added := keys["added"]:
+            shown = ", ".join(f"{a['name']} {a['version']} ({a['evidence']})" for a in added)
+            meaning = (
+                "Untested means that envgen's own tests have not used it"
+                if any(each["evidence"] == "untested" for each in added)
+                else "Tested means really used"
             )
+            say(f"{shown}. {meaning} with this {BACKENDS[target.backend]}.", "  Added   ")
         if target.rejected:
             say(target.reasons[0], "  Why     ")
         _show_needs_and_proof(target)

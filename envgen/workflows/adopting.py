@@ -90,7 +90,18 @@ def _yielding_to(setting: Setting, adoption: Adoption) -> Adoption:
             wanted.append(each)
         elif mine != each.text:
             notes.append(Note(each.where, each.text, f"left out; you have {mine} under add:"))
-    given = dict.fromkeys(setting.given.declared().keys() & adoption.keys.declared().keys())
+    options, keys = setting.given.declared(), adoption.keys.declared()
+    given = dict.fromkeys(options.keys() & keys.keys())
+    for key in (key for key in given if options[key] != keys[key]):
+        became, overruled = (
+            f"became {key}: {keys[key]}",
+            f"left out; you gave --{key} {options[key]}",
+        )
+        told = (
+            replace(n, outcome=overruled) if n.outcome.endswith(became) else n
+            for n in adoption.notes
+        )
+        adoption = replace(adoption, notes=tuple(told))
     if adoption.keys.tensorflow and setting.spec(Target()).backend != TENSORFLOW:
         why = "Keras runs on another back end here"
         adoption = _moved(adoption, "tensorflow", None, why)

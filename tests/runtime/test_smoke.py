@@ -176,7 +176,7 @@ def test_no_driver(sandbox, no_driver):
 @pytest.mark.parametrize(
     ("variables", "cause"),
     [
-        ({"STANDIN_CUDA": "11.4"}, "runs CUDA up to 11.4, and this stack needs 12.0"),
+        ({"STANDIN_CUDA": "11.4"}, "runs CUDA up to 11.4, and this bundle needs 12.0"),
         ({"STANDIN_DEVICES": "0"}, "reports no GPU"),
         ({"CUDA_VISIBLE_DEVICES": "-1"}, "CUDA_VISIBLE_DEVICES is '-1'"),
     ],

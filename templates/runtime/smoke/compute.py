@@ -125,7 +125,7 @@ def check_xla(run):
     if EXPECTED["backend"]["name"] == "torch":
         raise Skipped("torch has no XLA, and Keras compiles nothing on it unless asked")
     if not EXPECTED["xla"]:
-        raise Skipped("this stack has no usable XLA compiler or ptxas: leave jit_compile off")
+        raise Skipped("this environment has no usable XLA compiler or ptxas: leave jit_compile off")
     compiled, where = _compute(run, compile_step)
     if not compiled:
         raise Skipped("this TensorFlow has no call that compiles with XLA")

@@ -119,4 +119,4 @@ def listing(items, most=8):
 
 def need_cuda():
     if not EXPECTED["cuda_from"]:
-        raise Skipped("this stack uses no CUDA")
+        raise Skipped("this environment uses no CUDA")

@@ -60,7 +60,7 @@ def driver_fault(driver):
         )
     if numbers(driver["cuda"]) < numbers(EXPECTED["driver_cuda"]):
         return Failed(
-            "the NVIDIA driver is too old: it runs CUDA up to {}, and this stack needs {}".format(
+            "the NVIDIA driver is too old: it runs CUDA up to {}, and this bundle needs {}".format(
                 driver["cuda"], EXPECTED["driver_cuda"]
             ),
             "{}, or make the bundle again with --driver {}".format(
@@ -69,7 +69,7 @@ def driver_fault(driver):
         )
     if all(ruled_out(gpu) for gpu in driver["gpus"]):
         return Failed(
-            "this stack cannot use {}".format(", ".join(gpu["name"] for gpu in driver["gpus"])),
+            "this bundle cannot use {}".format(", ".join(gpu["name"] for gpu in driver["gpus"])),
             "make a bundle with that card as its only --gpu",
         )
     return None

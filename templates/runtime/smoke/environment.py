@@ -29,7 +29,7 @@ def check_interpreter(run):
     elif not {HOOK, EXPECTED["backend"]["distribution"]} & set(run.packages):
         wrong = "does not have {}".format(EXPECTED["backend"]["distribution"])
     elif EXPECTED["cuda_from"] == "conda" and not os.path.isdir(CONDA_RECORDS):
-        wrong = "is not in a conda environment, and this stack takes CUDA from conda"
+        wrong = "is not in a conda environment, and this bundle takes CUDA from conda"
     else:
         return "Python {} at {}".format(python, sys.executable)
     raise Failed(
