@@ -81,6 +81,19 @@ def test_the_solvers_words_wait_for_verbose(index):
     assert "Because" in " ".join(envgen(*asked, "--json", expect=3).json["error"]["details"])
 
 
+@pytest.mark.parametrize(
+    ("needs", "cause"),
+    [
+        ("python >=3.10,<3.12", "conda-forge has no fussy that works with python 3.13 on this"),
+        ("libgone >=1,<2", "conda-forge has no libgone >=1,<2 for this system."),
+    ],
+)
+def test_what_conda_forge_lacks_is_told_from_what_does_not_fit(index, needs, cause):
+    index.add_conda("linux-64", "fussy", "1.0", [needs])
+    refused = envgen("make", *LINUX, "--python", "3.13", "--add", "conda:fussy", expect=3)
+    assert cause in refused.err
+
+
 def test_r_keras3_on_windows_is_offered_r_keras():
     refusal = envgen("plan", *T1000, "--os", "windows", "--for", "r-keras3", expect=3).err
     assert "--for r-keras in place of r-keras3" in refusal

@@ -26,7 +26,6 @@ _REWORDED = {
     "cannot solve offline": "cannot choose the versions offline",
     "the conda solver stopped": "the program that reads it stopped",
     "NVIDIA's wheels": "NVIDIA's pip packages",
-    "that fits the declared ==": "that you allowed by asking for ",
     "that fits the declared ": "that you allowed by asking for ",
     "pip alone supplies it. With environment.yml, pip will replace the copy that conda adds.": (
         "it comes from pip. You need do nothing."

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -147,9 +147,10 @@ def _ask(
             f"{failure}: the conda solver stopped", solver_text=result.tail(), hint="run it again"
         )
     if "unsatisfiable" in reply:
-        text, asked = reply["unsatisfiable"].strip(), map(conda_name, job.get("specs", ()))
+        text, specs = reply["unsatisfiable"].strip(), job.get("specs", ())
+        asked = {conda_name(spec): spec for spec in specs}
         missing = "No candidates were found" in text
-        conflict = conflict_in(text.splitlines(), _gist(text), asked, missing=missing)
+        conflict = conflict_in(text.splitlines(), _gist(text, asked), asked, missing=missing)
         raise Unsatisfiable(replace(conflict, in_conda=True))
     if "failed" in reply:
         hint = OFFLINE_HINT if network.offline else NETWORK_HINT
@@ -174,12 +175,17 @@ def _ask(
     return reply
 
 
-def _gist(text: str) -> Iterator[str]:
-    absent = r"No candidates were found for (.+?)\.?$|([\w.-]+ [^,\n]*?), for which no candidates"
+def _gist(text: str, asked: Mapping[str, str]) -> Iterator[str]:
+    absent = r"No candidates were found for (.+?)\.?$|─ (.+?), for which no candidates"
+    blocked = re.search(r"([\w.-]+) [^:\n]*cannot be installed", text.partition(": ")[2])
     for match in re.finditer(absent, text, re.MULTILINE):
         wanted = (match[1] or match[2]).removesuffix(" *")
         if wanted.startswith("__"):
             yield f"It needs a machine with {wanted.lstrip('_')}."
+        elif match[2] and blocked and (limit := asked.get(conda_name(wanted), "")).count(" "):
+            # rattler counts as candidates only those within the request's own limit.
+            limit = limit.removesuffix(".*")
+            yield f"conda-forge has no {blocked[1]} that works with {limit} on this system."
         else:
             yield f"conda-forge has no {wanted} for this system."
 
