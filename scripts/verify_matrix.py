@@ -55,6 +55,8 @@ def cases(
         usual = (
             recorded or (lost or [p for p in stack.pythons if p == python] or stack.pythons)[-1:]
         )
+        # One who names that patch gets the newest Python that it was tested with.
+        usual = list(dict.fromkeys([*usual, *stack.pythons[-1:] * bool(lost)]))
         if any(fnmatch.fnmatch(stack.id, pattern) for pattern in patterns):
             for keras in stack.keras if is_first else stack.keras[:1]:
                 for each in stack.pythons if every_python else usual:

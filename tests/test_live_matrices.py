@@ -50,3 +50,13 @@ def test_each_cloud_family_names_one_card():
 
 def test_the_docs_table_is_the_records():
     assert write_table.PAGE.read_text(encoding="utf-8") == write_table.page(), "run `make docs`"
+
+
+@pytest.mark.parametrize("gpu", ["GTX 1080 Ti", "none"])
+@pytest.mark.parametrize("os", ["linux", "windows"])
+@pytest.mark.parametrize(
+    ("patch", "python"), [("2.3.1", "3.8"), ("2.6.2", "3.9"), ("1.15.4", "3.7")]
+)
+def test_a_patch_that_is_listed_for_an_old_python_does_not_default_to_it(patch, python, os, gpu):
+    (plan,) = api.plan(api.Target(gpu=gpu, os=os, tensorflow=patch))
+    assert plan.choice.python == python
