@@ -9,6 +9,7 @@ from hypothesis import settings
 import envgen as api
 from envgen.base.data import MATRICES, OVERLAY
 from envgen.workflows import installing
+from scripts import standin
 from tests.support.indexes import Index, conda_record, stock, write_channel
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -118,3 +119,14 @@ def stocked(made, index):
     index.add("pen", "1.0", files={"pen.py": ""})
     index.add("mine", "1.0", ["ink"], files={"mine.py": "V = 'mine'"})
     index.add("clobber", "1.0", files={"plot/__init__.py": "V = 'another package'"})
+
+
+@pytest.fixture(scope="session")
+def compiler():
+    if sys.platform != "linux" or not shutil.which("gcc"):
+        pytest.skip("needs Linux and gcc")
+
+
+@pytest.fixture(scope="session")
+def driver(compiler, tmp_path_factory):
+    return standin.build(tmp_path_factory.mktemp("driver"))

@@ -28,7 +28,7 @@ _REWORDED = {
     "NVIDIA's wheels": "NVIDIA's pip packages",
     "that fits the declared ": "that you allowed by asking for ",
     "pip alone supplies it. With environment.yml, pip will replace the copy that conda adds.": (
-        "it comes from pip. You need do nothing."
+        "it comes from pip. This is harmless."
     ),
     "the bundle's README": "the generated README",
 }
@@ -57,6 +57,7 @@ def plainly(text: str) -> str:
 def meanings(texts: Iterable[str]) -> list[str]:
     """A line for each term used as a word, and not in an option, path, command or package name."""
     prose = re.sub(r"`[^`]*`", "", plainly(" ".join(texts)))
+    # "wheel 0.37" is the package of that name.
     return [
         f"({term}: {meaning})"
         for term, meaning in _MEANINGS.items()

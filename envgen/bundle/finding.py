@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from envgen.base.wording import quoted
+from envgen.errors import EnvgenError
 
 DEFAULT_BUNDLE = "gpu-env"
 RECORD = "envgen-lock.json"
@@ -40,6 +44,20 @@ def command_for(name: str, bundle: Path, *options: str) -> str:
     text = f"./{bundle}" if str(bundle).startswith(("-", "~")) else bundle
     where = () if is_found else (_FOLDER_OPTIONS.get(name, ""), quoted(text))
     return " ".join(filter(None, ("envgen", name, *where, *options)))
+
+
+def naming(bundle: Path, text: str) -> str:
+    """Gives the folder to a command advised by a layer that knows no bundle."""
+    return re.sub(r"(?<=`)envgen (update|list)(?=`| --)", lambda m: command_for(m[1], bundle), text)
+
+
+@contextmanager
+def naming_in_hints(bundle: Path) -> Iterator[None]:
+    try:
+        yield
+    except EnvgenError as error:
+        error.hint = naming(bundle, error.hint)
+        raise
 
 
 def is_bundle(folder: Path) -> bool:

@@ -63,7 +63,7 @@ def init(
         show_json({"targets": [summary.to_json() for summary in plans]})
         return
     say()
-    views.show_plan(plans)
+    views.show_plan(plans, bundle)
     say()
     where = f" --out {quoted(out)}" if out else ""
     command(f"Wrote {bundle / 'envgen.yml'}. Next:", f"envgen make{where}")

@@ -126,7 +126,7 @@ def plan_or_make(
         views.show_warnings(summaries)
         show_json({"targets": [summary.to_json() for summary in summaries]})
     else:
-        views.show_plan(summaries)
+        views.show_plan(summaries, bundle)
         say()
         typed = sys.argv[sys.argv.index("plan") + 1 :] if "plan" in sys.argv else []
         command("To get this, run:", " ".join(["envgen make", *map(quoted, typed)]))

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from itertools import groupby
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from envgen.base.plain import meanings
-from envgen.bundle.finding import command_for
+from envgen.bundle.finding import command_for, naming
 from envgen.cli.output import Console, bullets, command, heading, say, table
 from envgen.findings import Finding
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from envgen.workflows.syncing import Synced
 
 
-def show_plan(targets: Sequence[Summary]) -> None:
+def show_plan(targets: Sequence[Summary], bundle: Path) -> None:
     from envgen.catalog.stacks import BACKENDS
 
     for number, target in enumerate(targets):
@@ -29,11 +30,11 @@ def show_plan(targets: Sequence[Summary]) -> None:
         _show_needs_and_proof(target)
         say()
         heading("Why these versions")
-        bullets(target.reasons)
+        bullets(naming(bundle, reason) for reason in target.reasons)
         if target.rejected:
             say()
             heading(f"Why not a newer {BACKENDS[target.backend]}")
-            bullets(_grouped(target.rejected))
+            bullets(naming(bundle, line) for line in _grouped(target.rejected))
         if target.warnings:
             say()
             heading("Warnings")
@@ -66,7 +67,7 @@ def show_made(made: Made) -> None:
             )
             say(f"{shown}. {meaning} with this {BACKENDS[target.backend]}.", "  Added   ")
         if target.rejected:
-            say(target.reasons[0], "  Why     ")
+            say(naming(made.folder, target.reasons[0]), "  Why     ")
         _show_needs_and_proof(target)
         say()
     if made.changes:

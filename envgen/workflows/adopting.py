@@ -93,10 +93,8 @@ def _yielding_to(setting: Setting, adoption: Adoption) -> Adoption:
     options, keys = setting.given.declared(), adoption.keys.declared()
     given = dict.fromkeys(options.keys() & keys.keys())
     for key in (key for key in given if options[key] != keys[key]):
-        became, overruled = (
-            f"became {key}: {keys[key]}",
-            f"left out; you gave --{key} {options[key]}",
-        )
+        became = f"became {key}: {keys[key]}"
+        overruled = f"left out; you gave --{key} {options[key]}"
         told = (
             replace(n, outcome=overruled) if n.outcome.endswith(became) else n
             for n in adoption.notes

@@ -14,7 +14,7 @@ from packaging.requirements import Requirement
 from envgen.base.locks import exclusive
 from envgen.base.wording import listing
 from envgen.bundle import write
-from envgen.bundle.finding import command_for, stamp
+from envgen.bundle.finding import command_for, naming_in_hints, stamp
 from envgen.bundle.record import Record
 from envgen.errors import InputError, NoFitError, did_you_mean
 from envgen.installer.amendment import Amendment
@@ -136,7 +136,8 @@ def edit_bundle(
         if place:
             held.enter_context(exclusive(place.prefix, patience=1))
             syncing.prepare(bundle, place, wish, reporter, force=force)
-        draft = draft_bundle(Request(), bundle, reporter, offline=offline, edit=edit)
+        with naming_in_hints(bundle):
+            draft = draft_bundle(Request(), bundle, reporter, offline=offline, edit=edit)
         if place is None or not (target := draft.record.target(place.target.label)):
             return Edited(draft.write(reporter))
         trial = Path(held.enter_context(tempfile.TemporaryDirectory(prefix="envgen-"))).resolve()

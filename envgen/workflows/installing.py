@@ -14,12 +14,12 @@ from envgen.base.locks import exclusive
 from envgen.base.network import Network, read_network
 from envgen.base.wording import listing, quoted, size
 from envgen.bundle import write
-from envgen.bundle.finding import DEFAULT_BUNDLE, command_for
+from envgen.bundle.finding import DEFAULT_BUNDLE, command_for, naming_in_hints
 from envgen.bundle.receipt import read_receipt
 from envgen.bundle.record import LockedTarget
 from envgen.drift.environment import unlocked_packages
 from envgen.drift.knownbad import bad_pin_findings
-from envgen.errors import InputError, ToolError
+from envgen.errors import InputError
 from envgen.findings import Finding
 from envgen.hardware import host
 from envgen.hardware.gpu import Machine
@@ -86,16 +86,6 @@ def from_the_indexes(place: Place, reporter: Reporter) -> Iterator[Network]:
     download, _ = preflight.sizes(place.target.lock, venv=False)
     preflight.require_space(cache_folder("conda"), download, move_caches)
     yield read_network()
-
-
-@contextmanager
-def naming_in_hints(bundle: Path) -> Iterator[None]:
-    """The installers know no bundle, and `envgen update` alone might move another."""
-    try:
-        yield
-    except ToolError as error:
-        error.hint = error.hint.replace("`envgen update`", f"`{command_for('update', bundle)}`")
-        raise
 
 
 def install_bundle(

@@ -14,7 +14,7 @@ from envgen.base.locks import exclusive
 from envgen.base.network import read_network
 from envgen.base.wording import listing, quoted
 from envgen.bundle import write
-from envgen.bundle.finding import command_for
+from envgen.bundle.finding import command_for, naming_in_hints
 from envgen.bundle.receipt import RECEIPT, Receipt, read_receipt
 from envgen.bundle.record import LockedTarget, Record
 from envgen.drift.changes import Change
@@ -159,7 +159,7 @@ def amend(
     with_cpu = _test_options(job, found, reporter, allow_cpu=allow_cpu)
     try:
         with (
-            installing.naming_in_hints(job.bundle),
+            naming_in_hints(job.bundle),
             connections(job.folder, prefix, reporter) as connect,
             amending(prefix, reporter) as work,
         ):

@@ -11,6 +11,7 @@ import pytest
 from envgen.hardware import host
 from envgen.hardware.names import identify
 from envgen.hardware.smi import Machine
+from envgen.installer import replacement
 from tests.hints.conftest import INSTALL, MINE, is_in_step
 from tests.support.indexes import LINUX
 from tests.support.running import advised, by_hand, contents, edit, envgen, pins
@@ -200,3 +201,32 @@ def test_the_way_to_a_package_that_the_bundle_lacks(typed, teller):
     words = advised(envgen(*teller, expect=None), "add")
     typed(*(word.replace("PACKAGE", "pen") for word in words))
     assert "pen" in pins(MINE / "requirements.txt")
+
+
+def test_the_list_that_shows_who_asked_for_a_package(typed):
+    listed = typed(*advised(typed("remove", "--bundle", MINE, "six", expect=2), "list"))
+    assert "six" in listed.out
+
+
+@pytest.mark.parametrize("teller", ["plan", "make"])
+def test_the_update_to_a_newer_tensorflow_that_fits(typed, teller):
+    declared = (MINE / "envgen.yml").read_text()
+    typed("make", "--out", MINE, "--tensorflow", "2.21")
+    (MINE / "envgen.yml").write_text(declared)
+    typed(*advised(typed(teller, "--out", MINE), "update"))
+    assert pins(MINE / "requirements.txt")["tensorflow"] == "2.22.0"
+
+
+def test_the_second_try_once_an_unfinished_environment_is_free(typed, smoke, monkeypatch):
+    typed(*INSTALL)
+    Path("env/notes.txt").write_text("mine")
+    smoke["ok"] = False
+    with monkeypatch.context() as in_use:
+        in_use.setattr(replacement, "remove_tree", lambda _: None)
+        said = " ".join(typed(*INSTALL, "--force", expect=4).err.split())
+    assert "is safe in" in said
+    assert "run this command again" in said
+    smoke["ok"] = True
+    typed(*INSTALL, "--force")
+    assert is_in_step(typed)
+    assert Path("env/notes.txt").read_text() == "mine"

@@ -7,10 +7,11 @@ import pytest
 
 from envgen.installer.smoke import run_smoke_test
 from envgen.workflows import installing
+from tests.doctor.test_live import TENSORFLOW
 from tests.hints.conftest import INSTALL, MINE, is_in_step
 from tests.runtime.sandbox import KERAS
 from tests.support.indexes import LINUX
-from tests.support.running import Outcome, advised, by_hand, pins, run
+from tests.support.running import Outcome, advised, by_hand, envgen, pins, run
 
 pytestmark = pytest.mark.exhaustive
 # The others need a real TensorFlow.
@@ -117,3 +118,16 @@ def test_another_python_is_told_to_create_the_environment(tested):
     # The loopback channel has no files to make a conda environment of.
     installed = tested(*advised(cure, "install"), "--venv", "--json")
     smoke_test(installed.json["python"], expect=0)
+
+
+def test_doctors_rebuild_is_of_the_environment_that_it_examined(tested, driver):
+    prefix = Path(tested("install", MINE, "--venv", "--allow-cpu", "--json").json["prefix"])
+    source = next(prefix.glob("lib/*/site-packages/tensorflow/__init__.py"))
+    whole = source.read_text()
+    source.unlink()  # It is a link into uv's cache.
+    source.write_text(TENSORFLOW.format(names=["libcufft.so.11"], cuda=True, version="2.22.0"))
+    told = envgen("doctor", "--python", prefix, env={"LD_LIBRARY_PATH": str(driver)}, expect=1)
+    words = advised(told, "install")
+    assert "--allow-cpu" in words
+    tested(*words)
+    assert source.read_text() == whole

@@ -1,21 +1,6 @@
-import shutil
-import sys
-
 import pytest
 
-from scripts import standin
 from tests.runtime.sandbox import Sandbox
-
-
-@pytest.fixture(scope="session")
-def compiler():
-    if sys.platform != "linux" or not shutil.which("gcc"):
-        pytest.skip("needs Linux and gcc")
-
-
-@pytest.fixture(scope="session")
-def driver(compiler, tmp_path_factory):
-    return standin.build(tmp_path_factory.mktemp("driver"))
 
 
 @pytest.fixture
