@@ -4,7 +4,7 @@ import pytest
 
 from tests.frontends.conftest import plan_for, write_files
 from tests.frontends.desk import stages
-from tests.runtime.conftest import bare, compiler, sandbox  # noqa: F401
+from tests.runtime.conftest import bare, sandbox  # noqa: F401
 from tests.runtime.sandbox import write
 
 
