@@ -5,6 +5,8 @@ PYTEST := $(BIN)/pytest
 # Real runs are patient with a slow index. The fault tests clear these.
 export UV_HTTP_TIMEOUT ?= 180
 export UV_HTTP_RETRIES ?= 4
+# Compiled bytecode makes the many short runs of envgen several times faster.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: example test lint test-install test-routes test-frontends test-doctor test-windows \
 	test-packaging verify-matrix verify-companions bench docs snapshots pins

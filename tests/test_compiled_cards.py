@@ -69,6 +69,7 @@ def stored_before_the_faults_were_known(matrices, *options):
         (matrices / name).write_text(text)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("named", [(), ("--tensorflow", "2.22")])
 def test_check_reports_a_stored_pair_that_fails_and_only_its_command_moves_it(
     index, bundle, matrices, named

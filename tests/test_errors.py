@@ -44,6 +44,7 @@ def test_a_source_package_that_does_not_build_is_named(made, index):
     assert "connection" not in error
 
 
+@pytest.mark.exhaustive
 def test_a_built_package_that_uv_will_not_read_is_left_to_pip(made, index):
     wheel = wheel_bytes("gym", "0.21", ['six (>=3.) ; extra == "all"'])
     name = "gym-0.21-py3-none-any.whl"

@@ -18,6 +18,8 @@ from envgen.installer import preflight
 from envgen.installer.location import locate
 from tests.support.running import COMMAND, LINUX, WINDOWS, contents, envgen, run
 
+pytestmark = pytest.mark.exhaustive
+
 INSTALL = ("install", "--venv", "--allow-cpu", "--prefix", "my env é")
 BEFORE = {"conda-meta/history": b"old", "results.csv": b"mine"}
 

@@ -14,6 +14,8 @@ from tests.runtime.sandbox import write
 from tests.support.indexes import conda_record, write_channel
 from tests.support.running import edit, envgen, run
 
+pytestmark = pytest.mark.exhaustive
+
 SITE = "lib/python{}.{}/site-packages".format(*sys.version_info)
 INSTALL = ("install", "--venv", "--allow-cpu", "--prefix", "env", "--json")
 

@@ -18,6 +18,7 @@ PLAN = ("plan", "--gpu", "T4", "--os", "linux", "--for", "jupyter")
 DOCTOR = ("doctor", "-")
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("file", "old", "new", "named", "command"),
     [

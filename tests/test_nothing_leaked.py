@@ -81,6 +81,7 @@ SETTINGS = {
 }
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("variable", SETTINGS)
 @pytest.mark.parametrize("escaped", [True, False])
 def test_a_password_in_a_setting_is_in_no_output_bundle_or_cache(index, alone, variable, escaped):

@@ -11,6 +11,8 @@ import envgen as api
 from envgen.workflows import installing
 from tests.support.running import advised, contents, envgen
 
+pytestmark = pytest.mark.exhaustive
+
 
 @pytest.fixture
 def served(index, made):

@@ -53,6 +53,7 @@ SETUPS = [
 ]
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     "signature", [s for s in signatures() if s.command == "make"], ids=lambda s: s.id
 )

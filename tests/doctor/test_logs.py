@@ -132,6 +132,7 @@ def test_a_card_name_in_a_log_never_becomes_shell_syntax():
     assert PASTES_ANYWHERE.fullmatch(command(log))
 
 
+@pytest.mark.exhaustive
 def test_plan_accepts_the_command_for_any_setup(alone):
     pick = random.Random(6).choice
     cards = ["GTX 660", "Tesla K80", "GTX 960M", "GTX 1080 Ti", "T4", "A100", "RTX 5090", "sm_89"]
