@@ -151,7 +151,9 @@ def test_pip_in_a_plain_venv(tmp_path_factory):
     python = "{}.{}".format(*sys.version_info)
     with workspace(tmp_path_factory, *LINUX, "--python", python) as (bundle, prefix):
         run(sys.executable, "-m", "venv", prefix)
-        run(prefix / "bin/python", "-m", "pip", "install", "-r", bundle / "requirements.txt")
+        # Compiling and caching several gigabytes takes pip minutes, and shows nothing about a lock.
+        pip = (prefix / "bin/python", "-m", "pip", "install", "--no-compile", "--no-cache-dir")
+        run(*pip, "-r", bundle / "requirements.txt")
         assert_works(bundle, prefix)
 
 
