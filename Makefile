@@ -14,7 +14,7 @@ unexport PYTHONDONTWRITEBYTECODE
 example: $(READY) ## write the Quadro T1000 bundle to gpu-env/
 	$(BIN)/envgen make --gpu "Quadro T1000" $(ARGS)
 
-# More workers than cores, since the real solves mostly wait for their indexes.
+# More workers than cores, since real solves and installs often wait for their indexes.
 test: $(READY) ## everything that is quick, the default real solves included
 	$(PYTEST) -n 4 -m "not slow and not install and not exhaustive" $(ARGS)
 
@@ -25,7 +25,7 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 test-install: $(READY) ## real environments, the other real solves, and a kill at every step
-	$(PYTEST) -n 2 --dist loadfile -m "(install or exhaustive) and not slow" $(ARGS)
+	$(PYTEST) -n 3 --dist loadfile -m "(install or exhaustive) and not slow" $(ARGS)
 
 test-routes: $(READY) ## every way to install a bundle, exports and old stacks included
 	$(PYTEST) -m slow $(filter-out tests/test_packaging.py,$(wildcard tests/test_*.py)) $(ARGS)
