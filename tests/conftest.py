@@ -1,7 +1,6 @@
 import os
 import shutil
 import sys
-from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -11,11 +10,11 @@ from envgen.base.data import MATRICES, OVERLAY
 from envgen.workflows import installing
 from scripts import standin
 from tests.support.indexes import Index, conda_record, stock, write_channel
+from tests.support.launcher import FROZEN
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-FROZEN = Path(__file__).parent / "frozen"
 os.environ[OVERLAY] = str(FROZEN)
 
 

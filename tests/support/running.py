@@ -9,11 +9,13 @@ import sys
 from dataclasses import dataclass
 
 from envgen.solve.uvtext import UV
+from tests.support.launcher import Launcher
 
 T1000 = ("--gpu", "Quadro T1000")
 LINUX = (*T1000, "--os", "linux")
 WINDOWS = (*T1000, "--os", "windows")
 COMMAND = (sys.executable, "-m", "envgen")
+launcher = Launcher()
 
 
 @dataclass
@@ -30,9 +32,9 @@ class Outcome:
 def run(*command, expect=0, env=None, **options):
     """`env` is laid over this process's variables; None removes one."""
     variables = {k: str(v) for k, v in {**os.environ, **(env or {})}.items() if v is not None}
-    done = subprocess.run(
-        [str(part) for part in command], capture_output=True, text=True, env=variables, **options
-    )
+    words, start = [str(part) for part in command], len(COMMAND)
+    done = command[:start] == COMMAND and launcher.run(words[start:], variables, **options)
+    done = done or subprocess.run(words, capture_output=True, text=True, env=variables, **options)
     assert expect in (None, done.returncode), f"{done.returncode}\n{done.stdout}\n{done.stderr}"
     return Outcome(done.returncode, done.stdout, done.stderr)
 
