@@ -116,10 +116,10 @@ class Reported:
 def parse_report(text: str) -> Machine:
     """The cards, driver and system in the output of nvidia-smi or deviceQuery."""
     lines = _lines(text)
-    text = "\n".join(lines)
+    text, rows = "\n".join(lines), _csv_rows(lines)
     # Where a paste holds several forms, the fullest one counts.
-    readers = (_device_query, _query, _csv, _listing, _table)
-    reported, *others = [found for reader in readers if (found := reader(lines))] or [[]]
+    forms = (_device_query(lines), _query(lines), _csv(lines, rows), _listing(lines), _table(lines))
+    reported, *others = [form for form in forms if form] or [[]]
     failure = failure_in(text)
     if not reported:
         raise failure or InputError(
@@ -135,7 +135,7 @@ def parse_report(text: str) -> Machine:
         gpu = find_in_text(card.name)
         if gpu and all(gpu.compute_capability != each.compute_capability for each in gpus):
             gpus.append(gpu)
-    driver = _driver(text, lines)
+    driver = _driver(text, rows)
     return Machine(
         gpus=tuple(gpus),
         driver=driver,
@@ -275,8 +275,7 @@ def _shape(field: str) -> str:
     return "name" if is_name or re.fullmatch(r"[A-Z]\d+(?:-\w+)+|\w+ \(nvgpu\)", field) else ""
 
 
-def _csv(lines: list[str]) -> list[Reported]:
-    rows = _csv_rows(lines)
+def _csv(lines: list[str], rows: list[dict[str, str]]) -> list[Reported]:
     # Without a header, a number such as 7.5 may be any measurement, and a line any remark.
     trusted = any("compute_cap" in line for line in lines)
     found = []
@@ -306,8 +305,8 @@ def _table(lines: list[str]) -> list[Reported]:
     return [Reported(name) for _, name in rows if name[0].isalpha() and name[:3] != "N/A"]
 
 
-def _driver(text: str, lines: list[str]) -> str | None:
-    drivers = _DRIVER.findall(text) or [row.get("driver_version", "") for row in _csv_rows(lines)]
+def _driver(text: str, rows: list[dict[str, str]]) -> str | None:
+    drivers = _DRIVER.findall(text) or [row.get("driver_version", "") for row in rows]
     found = {driver for driver in drivers if re.fullmatch(r"\d+(?:\.\d+)+", driver)}
     if len(found) > 1:
         raise InputError(
