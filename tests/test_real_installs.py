@@ -146,10 +146,13 @@ class TestDefaultStack:
         assert "six is 1.15.0" in drift
 
 
+# pip takes minutes to unpack NVIDIA's wheels.
 @pytest.mark.install
-def test_pip_in_a_plain_venv(tmp_path_factory):
+@pytest.mark.parametrize("gpu", ["none", pytest.param("Quadro T1000", marks=pytest.mark.slow)])
+def test_pip_in_a_plain_venv(tmp_path_factory, gpu):
     python = "{}.{}".format(*sys.version_info)
-    with workspace(tmp_path_factory, *LINUX, "--python", python) as (bundle, prefix):
+    target = ("--gpu", gpu, "--os", "linux", "--python", python)
+    with workspace(tmp_path_factory, *target) as (bundle, prefix):
         run(sys.executable, "-m", "venv", prefix)
         # Compiling and caching several gigabytes takes pip minutes, and shows nothing about a lock.
         pip = (prefix / "bin/python", "-m", "pip", "install", "--no-compile", "--no-cache-dir")
