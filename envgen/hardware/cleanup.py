@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from envgen.hardware.catalog import cloud_families
 
@@ -65,6 +66,7 @@ def plain(text: str) -> str:
     return _OTHER_FUNCTIONS.sub("", text).strip(" \n\"'`")
 
 
+@lru_cache(maxsize=4096)
 def squash(name: str) -> str:
     """A name without case, spacing or maker, for comparing whole names."""
     return re.sub(r"[\W_]+", "", name.lower()).removeprefix("nvidia")
