@@ -1,7 +1,9 @@
+import copy
 import json
 import random
 import re
 import shlex
+from functools import cache
 
 import pytest
 from hypothesis import given, settings
@@ -18,6 +20,9 @@ from envgen.hardware.names import identify
 from tests.doctor import logs
 
 PASTES_ANYWHERE = re.compile(r'envgen make( --[a-z]+ ([\w.=-]+|"[\w ()./+<>=,~*-]+"))+', re.ASCII)
+# typer builds every command's options on each run.
+PLANNING = copy.copy(app)
+PLANNING.registered_commands = [each for each in app.registered_commands if each.name == "plan"]
 each_fault = pytest.mark.parametrize(
     ("code", "log"), logs.EVERY_FAULT, ids=[code for code, _ in logs.EVERY_FAULT]
 )
@@ -31,10 +36,11 @@ def command(log):
     return first(log).fix.splitlines()[-1]
 
 
+@cache
 def planned(line):
     assert PASTES_ANYWHERE.fullmatch(line), line
     arguments = shlex.split(line.replace("<your card>", "T4" if "1.15" in line else "RTX 3060"))[2:]
-    result = CliRunner().invoke(app, ["plan", *arguments, "--json"])
+    result = CliRunner().invoke(PLANNING, ["plan", *arguments, "--json"])
     assert result.exit_code == 0, (line, result.exception)
     return json.loads(result.stdout)["targets"][0]
 
