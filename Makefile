@@ -25,9 +25,10 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 test-install: $(READY) ## real environments, the other real solves, and a kill at every step
-	$(PYTEST) -n 3 --dist loadfile -m "(install or exhaustive) and not slow" $(ARGS)
+	$(PYTEST) -n 3 --dist loadfile --no-loadscope-reorder \
+		-m "(install or exhaustive) and not slow" $(ARGS)
 
-test-routes: $(READY) ## every way to install a bundle, exports and old stacks included
+test-routes: $(READY) ## every way to install a bundle, exports, old stacks and a full disk at every step
 	$(PYTEST) -m slow $(filter-out tests/test_packaging.py,$(wildcard tests/test_*.py)) $(ARGS)
 
 test-frontends: $(READY) ## real R, Jupyter, Spyder and .NET
@@ -65,5 +66,5 @@ pins: $(READY) ## rewrite requirements-dev.txt; ARGS=--upgrade moves the pins
 $(READY): pyproject.toml requirements-dev.txt
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "envgen needs Python 3.11 or later: run make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet -r requirements-dev.txt -e .
+	$(BIN)/python -m pip install --quiet --no-compile -r requirements-dev.txt -e .
 	touch $@

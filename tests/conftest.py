@@ -18,6 +18,11 @@ settings.load_profile("seeded")
 os.environ[OVERLAY] = str(FROZEN)
 
 
+def pytest_collection_modifyitems(items):
+    """The longest start first, so that no core is idle at the end."""
+    items.sort(key=lambda item: not item.get_closest_marker("install"))
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
     """Rules are tested on a frozen catalogue. Real runs get the one that users do."""

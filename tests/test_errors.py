@@ -35,6 +35,7 @@ def test_a_cache_that_cannot_grow(index):
     assert "_CACHE_DIR" in error
 
 
+@pytest.mark.exhaustive
 def test_a_source_package_that_does_not_build_is_named(made, index):
     index.add_source("native", "1.0", "raise SystemExit('no Fortran compiler')")
     envgen("make", "--add", "native")
@@ -101,6 +102,7 @@ def places(value, path=()):
             yield from places(value[key], (*path, key))
 
 
+@pytest.mark.exhaustive
 def test_no_wrong_value_in_the_record_is_a_traceback_or_goes_unnoticed(made):
     file = made / "envgen-lock.json"
     text = file.read_text()
@@ -127,6 +129,7 @@ def test_a_conda_prefix_that_python_cannot_live_in_is_refused_first(made, index,
     assert index.requests == []
 
 
+@pytest.mark.exhaustive
 def test_a_venv_takes_quotes_and_dollars(made, alone):
     envgen(*INSTALL[:-1], "o'neil $b", expect=1)
     assert run(alone / "o'neil $b/bin/python", "-c", "import six").code == 0

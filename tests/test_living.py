@@ -227,7 +227,11 @@ def test_list_says_who_asked(env, installed):
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize(
     ("command", "how"),
-    [("add", "kill"), ("sync", "kill"), pytest.param("add", "fail", marks=pytest.mark.slow)],
+    [
+        ("add", "kill"),
+        pytest.param("sync", "kill", marks=pytest.mark.slow),
+        pytest.param("add", "fail", marks=pytest.mark.slow),
+    ],
 )
 def test_a_stop_at_any_step_leaves_the_old_or_the_new(env, made, alone, monkeypatch, command, how):
     """The lock and the download are made once, so that each of envgen's steps is quick to try."""

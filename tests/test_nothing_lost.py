@@ -61,6 +61,7 @@ def test_the_first_releases_marker_deletes_nothing(made, alone, command):
     assert is_there(alone, mine)
 
 
+@pytest.mark.exhaustive
 def test_a_folder_made_after_a_killed_install_is_not_that_installs(made, alone, index):
     venv.create(alone / "proj")
     before = contents(alone / "proj")
@@ -84,6 +85,7 @@ def test_what_the_first_release_moved_aside_comes_back(made, alone):
     assert sorted(path.name for path in alone.iterdir()) == ["gpu-env", "proj"]
 
 
+@pytest.mark.exhaustive
 def test_a_project_that_is_also_a_venv_keeps_its_files(made, alone, passing):
     venv.create(alone / "proj")
     names = ["train.py", ".git/HEAD", ".gitignore", "bin/job.sh", "lib/ours.py", f"{SITE}/ours.py"]
@@ -95,6 +97,7 @@ def test_a_project_that_is_also_a_venv_keeps_its_files(made, alone, passing):
     assert contents(alone / "proj") == dict.fromkeys(sorted(names), b"mine")
 
 
+@pytest.mark.exhaustive
 def test_a_users_file_with_a_packages_name_survives_both_outcomes(made, alone, request):
     venv.create(alone / "proj")
     mine = write(alone / "proj", {f"{SITE}/six.py": "mine"})
@@ -105,6 +108,7 @@ def test_a_users_file_with_a_packages_name_survives_both_outcomes(made, alone, r
     assert is_there(alone / "proj", {f"{SITE}/six.py.yours": "mine"})
 
 
+@pytest.mark.exhaustive
 def test_a_second_writer_is_refused_whatever_its_cache(made, alone, index):
     process = started(index)
     error = envgen(*INSTALL, env={"ENVGEN_CACHE_DIR": alone / "other"}, expect=4).err
@@ -135,6 +139,7 @@ def test_no_child_outlives_a_killed_envgen(made, alone, index):
     assert children_in(alone / "proj") == []
 
 
+@pytest.mark.exhaustive
 def test_packages_added_by_hand_are_named_before_they_go(made, alone, passing):
     install()
     (alone / "tqdm-4.0-py3-none-any.whl").write_bytes(
@@ -146,6 +151,7 @@ def test_packages_added_by_hand_are_named_before_they_go(made, alone, passing):
         assert "will not have tqdm. To keep a package, first run: envgen make --add tqdm" in error
 
 
+@pytest.mark.exhaustive
 def test_an_environment_that_lost_its_hook_or_never_had_it_is_still_envgens(made, alone, passing):
     install()
     for path in (alone / "proj" / SITE).glob("envgen_hook*"):
@@ -246,7 +252,7 @@ def pretend_environment(prefix, package):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-@pytest.mark.parametrize("how", ["kill", "fail"])
+@pytest.mark.parametrize("how", ["kill", pytest.param("fail", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("command", ["install", "failed install", "uninstall", "make"])
 @pytest.mark.exhaustive
 def test_users_files_outlast_a_stop_at_any_step(made, alone, monkeypatch, command, how):
