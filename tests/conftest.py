@@ -17,10 +17,20 @@ settings.load_profile("seeded")
 
 os.environ[OVERLAY] = str(FROZEN)
 
+# These start first, so that no core is idle at the end. The last finds the first's downloads.
+LONGEST = (
+    "test_real_installs",
+    "test_living",
+    "test_docs",
+    "test_nothing_lost",
+    "test_environments",
+    "test_newest",
+)
+
 
 def pytest_collection_modifyitems(items):
-    """The longest start first, so that no core is idle at the end."""
-    items.sort(key=lambda item: not item.get_closest_marker("install"))
+    place = {name: number for number, name in enumerate(LONGEST)}
+    items.sort(key=lambda item: place.get(item.path.stem, len(place)))
 
 
 @pytest.hookimpl(tryfirst=True)

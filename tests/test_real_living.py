@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.running import COMMAND, LINUX, contents, envgen, pins, run
 
-pytestmark = pytest.mark.install
+pytestmark = pytest.mark.slow
 
 GIT = ("git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid")
 VERSION = "import {0}; print({0}.__version__)"
@@ -92,7 +92,6 @@ def test_a_week_of_two_teammates(work):
         }
 
 
-@pytest.mark.slow
 def test_a_change_of_python_rebuilds(work):
     envgen("make", "--gpu", "none", "--os", "linux", "--python", "3.12", cwd=work)
     envgen("install", "--prefix", work / "env", cwd=work)
@@ -103,7 +102,6 @@ def test_a_change_of_python_rebuilds(work):
     assert (work / "env/notes.txt").read_text() == "mine"
 
 
-@pytest.mark.slow
 def test_the_default_bundle_installs_from_a_pack_with_no_network(work):
     envgen("make", *LINUX, cwd=work)
     peak = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); "
