@@ -29,7 +29,8 @@ test-install: $(READY) ## real environments, the other real solves, and a kill a
 		-m "(install or exhaustive) and not slow" $(ARGS)
 
 test-routes: $(READY) ## every way to install a bundle, exports, old stacks and a full disk at every step
-	$(PYTEST) -m slow $(filter-out tests/test_packaging.py,$(wildcard tests/test_*.py)) $(ARGS)
+	$(PYTEST) -m slow --ignore=tests/frontends --ignore=tests/doctor --ignore=tests/windows \
+		--ignore=tests/real/test_packaging.py $(ARGS)
 
 test-frontends: $(READY) ## real R, Jupyter, Spyder and .NET
 	$(PYTEST) -m "slow or install" tests/frontends $(ARGS)
@@ -41,7 +42,7 @@ test-windows: $(READY) ## the Windows bundle and envgen itself, under Wine
 	$(PYTEST) -m slow tests/windows $(ARGS)
 
 test-packaging: $(READY) ## installing envgen with pip, pipx and uv
-	$(PYTEST) -m slow tests/test_packaging.py $(ARGS)
+	$(PYTEST) -m slow tests/real/test_packaging.py $(ARGS)
 
 verify-matrix: $(READY) ## run and compile each stack that has no record yet
 	$(BIN)/python -m scripts.verify_matrix $(ARGS); status=$$?; \

@@ -25,13 +25,13 @@ from envgen.report import Reporter
 from envgen.target.options import Target
 
 if TYPE_CHECKING:
+    from envgen.commands.edit import Edited
+    from envgen.commands.install import Installed
+    from envgen.commands.list import ListedEnvironment, ListedPackage
+    from envgen.commands.pack import Packed
+    from envgen.commands.sync import Synced
     from envgen.model.plan import Plan
-    from envgen.workflows.editing import Edited
-    from envgen.workflows.installing import Installed
-    from envgen.workflows.listing import ListedEnvironment, ListedPackage
-    from envgen.workflows.making import Made
-    from envgen.workflows.packing import Packed
-    from envgen.workflows.syncing import Synced
+    from envgen.resolve.draft import Made
 
 __version__ = "0.1.0"
 __all__ = [
@@ -68,13 +68,13 @@ __all__ = [
 # Loaded at first use, so that a short command does not wait for them.
 _RESULTS = {
     "Plan": "model.plan",
-    "Made": "workflows.making",
-    "Installed": "workflows.installing",
-    "Edited": "workflows.editing",
-    "ListedEnvironment": "workflows.listing",
-    "ListedPackage": "workflows.listing",
-    "Packed": "workflows.packing",
-    "Synced": "workflows.syncing",
+    "Made": "commands.make",
+    "Installed": "commands.install",
+    "Edited": "commands.edit",
+    "ListedEnvironment": "commands.list",
+    "ListedPackage": "commands.list",
+    "Packed": "commands.pack",
+    "Synced": "commands.sync",
 }
 
 

@@ -20,15 +20,15 @@ from envgen.report import QUIET, Reporter
 from envgen.target.options import Target
 
 if TYPE_CHECKING:
+    from envgen.commands.edit import Edited
+    from envgen.commands.install import Installed
+    from envgen.commands.list import ListedEnvironment, ListedPackage
+    from envgen.commands.pack import Packed
+    from envgen.commands.sync import Synced
     from envgen.findings import Finding
     from envgen.model.plan import Plan
-    from envgen.workflows.editing import Edited
-    from envgen.workflows.installing import Installed
-    from envgen.workflows.listing import ListedEnvironment, ListedPackage
-    from envgen.workflows.making import Made
-    from envgen.workflows.packing import Packed
-    from envgen.workflows.request import Request
-    from envgen.workflows.syncing import Synced
+    from envgen.resolve.draft import Made
+    from envgen.resolve.request import Request
 
 Location = str | PathLike[str]
 
@@ -45,7 +45,7 @@ def plan(
     reporter: Reporter = QUIET,
 ) -> list[Plan]:
     """Choose a stack for each target, offline. `target` goes on top of the bundle's envgen.yml."""
-    from envgen.workflows.planning import plan_bundle
+    from envgen.commands.plan import plan_bundle
 
     return plan_bundle(
         _request(target, label, from_smi, from_files, strict), _maybe(bundle), reporter
@@ -67,7 +67,7 @@ def make(
 ) -> Made:
     """Choose, solve and write the bundle. `target` is saved in its envgen.yml."""
     with _head_start(_path(bundle)):
-        from envgen.workflows.making import make_bundle
+        from envgen.commands.make import make_bundle
 
         request = _request(target, label, from_smi, from_files, strict)
         return make_bundle(request, _path(bundle), reporter, latest=latest, offline=offline)
@@ -88,7 +88,7 @@ def update(
 
     `refresh` moves none, and writes this envgen's hook, smoke test and other generated files.
     """
-    from envgen.workflows.updating import refresh_bundle, update_bundle
+    from envgen.commands.update import refresh_bundle, update_bundle
 
     if refresh and (packages or stack):
         raise InputError(
@@ -107,7 +107,7 @@ def check(
     bundle: Location = DEFAULT_BUNDLE, prefix: Location | None = None, *, label: str | None = None
 ) -> list[Finding]:
     """Is the bundle current and untouched, and does the environment at `prefix` match it?"""
-    from envgen.workflows.checking import check_bundle
+    from envgen.commands.check import check_bundle
 
     return check_bundle(_path(bundle), _maybe(prefix), label)
 
@@ -128,10 +128,10 @@ def install(
 
     `bundle` may be a pack's file. Its bundle is then unpacked into `out`, or into gpu-env.
     """
-    from envgen.workflows.installing import install_bundle
+    from envgen.commands.install import install_bundle
 
     if _path(bundle).is_file():
-        from envgen.workflows.packing import install_pack
+        from envgen.commands.pack import install_pack
 
         return install_pack(
             _path(bundle),
@@ -166,7 +166,7 @@ def uninstall(
     reporter: Reporter = QUIET,
 ) -> Path:
     """Remove the environment and its connections. Returns where it was."""
-    from envgen.workflows.installing import uninstall_bundle
+    from envgen.commands.install import uninstall_bundle
 
     return uninstall_bundle(_path(bundle), reporter, prefix=_maybe(prefix), label=label, venv=venv)
 
@@ -183,7 +183,7 @@ def run(
 ) -> int:
     """Run a command in the environment, on this program's streams. Returns its exit status."""
     from envgen.base import process
-    from envgen.workflows.running import launch
+    from envgen.commands.run import launch
 
     found = launch(command, _nearest(bundle), _maybe(prefix), reporter, label=label, venv=venv)
     return process.attached(*found)
@@ -204,13 +204,13 @@ def add(
     reporter: Reporter = QUIET,
 ) -> Edited:
     """Add packages to envgen.yml, lock, and with `sync` bring the environment along."""
-    from envgen.workflows.editing import adding, edit_bundle
-    from envgen.workflows.environments import Wish
+    from envgen.commands.edit import adding, edit_bundle
+    from envgen.environment.place import EnvironmentOptions
 
     return edit_bundle(
         _nearest(bundle),
         adding(Target(add=packages).add, label),
-        Wish(_maybe(prefix), venv, label),
+        EnvironmentOptions(_maybe(prefix), venv, label),
         reporter,
         sync=sync,
         force=force,
@@ -234,13 +234,13 @@ def remove(
     reporter: Reporter = QUIET,
 ) -> Edited:
     """The reverse of `add`."""
-    from envgen.workflows.editing import edit_bundle, removing
-    from envgen.workflows.environments import Wish
+    from envgen.commands.edit import edit_bundle, removing
+    from envgen.environment.place import EnvironmentOptions
 
     return edit_bundle(
         _nearest(bundle),
         removing(Target(add=names).add, label),
-        Wish(_maybe(prefix), venv, label),
+        EnvironmentOptions(_maybe(prefix), venv, label),
         reporter,
         sync=sync,
         force=force,
@@ -262,10 +262,10 @@ def sync(
     reporter: Reporter = QUIET,
 ) -> Synced:
     """Make the environment match the lock, by changing only what differs."""
-    from envgen.workflows.environments import Wish
-    from envgen.workflows.syncing import sync_bundle
+    from envgen.commands.sync import sync_bundle
+    from envgen.environment.place import EnvironmentOptions
 
-    wish = Wish(_maybe(prefix), venv, label)
+    wish = EnvironmentOptions(_maybe(prefix), venv, label)
     return sync_bundle(
         _nearest(bundle), wish, reporter, exact=exact, force=force, allow_cpu=allow_cpu
     )
@@ -281,16 +281,18 @@ def list_packages(
     reporter: Reporter = QUIET,
 ) -> list[ListedPackage]:
     """`envgen list`: the locked packages, and who asked for each."""
-    from envgen.workflows import listing
-    from envgen.workflows.environments import Wish
+    from envgen.commands import list as listing
+    from envgen.environment.place import EnvironmentOptions
 
-    return listing.list_packages(_nearest(bundle), Wish(_maybe(prefix), venv, label), reporter)
+    return listing.list_packages(
+        _nearest(bundle), EnvironmentOptions(_maybe(prefix), venv, label), reporter
+    )
 
 
 @explained()
 def list_environments() -> list[ListedEnvironment]:
     """`envgen list --environments`."""
-    from envgen.workflows import listing
+    from envgen.commands import list as listing
 
     return listing.list_environments()
 
@@ -304,7 +306,7 @@ def pack(
     reporter: Reporter = QUIET,
 ) -> Packed:
     """Write one file with the bundle and every package, for a machine with no network."""
-    from envgen.workflows.packing import pack_bundle
+    from envgen.commands.pack import pack_bundle
 
     return pack_bundle(_nearest(bundle), user_path(to), label, reporter)
 
@@ -346,7 +348,7 @@ def _request(
     from_files: Sequence[Location],
     strict: bool,
 ) -> Request:
-    from envgen.workflows.request import Request
+    from envgen.resolve.request import Request
 
     files = [user_path(file) for file in from_files]
     return Request(target or Target(), label, _maybe(from_smi), files, strict)

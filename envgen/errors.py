@@ -119,3 +119,8 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A question naming the closest choice, or nothing when none is close."""
     close = difflib.get_close_matches(word.lower(), list(choices), n=1)
     return f"did you mean {close[0]}?" if close else ""
+
+
+NETWORK_HINT = (
+    "check your connection and your proxy, mirror and certificate settings, then run it again"
+)

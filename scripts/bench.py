@@ -20,7 +20,7 @@ import envgen
 from envgen.base import process
 from envgen.base.network import read_network
 from envgen.catalog.platforms import platform_of
-from envgen.installer.location import set_listed
+from envgen.environment.location import set_listed
 from envgen.solve.conda import CondaRequest, install_conda, solve_conda
 from scripts.timing import HEADINGS, Job, Timing, medians, show
 

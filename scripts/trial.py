@@ -18,12 +18,14 @@ from envgen.catalog.stacks import TENSORFLOW, Keras, Stack
 from envgen.choose.explain import explain
 from envgen.choose.ranking import Ranking
 from envgen.choose.rules import try_stack
+from envgen.commands.install import install_bundle
+from envgen.environment.build import build_conda
+from envgen.environment.location import set_listed
+from envgen.environment.smoke import run_smoke_test
 from envgen.errors import NoFitError
-from envgen.installer.build import build_conda
-from envgen.installer.location import set_listed
-from envgen.installer.smoke import run_smoke_test
 from envgen.model.plan import Choice, Plan
 from envgen.report import QUIET
+from envgen.resolve.locking import render, solve
 from envgen.solve.conda import solve_conda
 from envgen.solve.failures import Unsatisfiable
 from envgen.solve.pip import solve_pip
@@ -32,8 +34,6 @@ from envgen.target import values
 from envgen.target.manifest import Manifest, with_keys
 from envgen.target.options import Target
 from envgen.target.spec import parse_target
-from envgen.workflows.installing import install_bundle
-from envgen.workflows.locking import render, solve
 from scripts import standin
 from scripts.compiling.check import check
 from scripts.compiling.record import claimed

@@ -19,14 +19,14 @@ from envgen import NoFitError, Target, make
 from envgen.base import process
 from envgen.base.data import matrix_path
 from envgen.base.network import read_network
+from envgen.base.uv import UV
 from envgen.base.versions import minor, numbers
 from envgen.bundle.record import LockedTarget, read_record
 from envgen.catalog.companions import PAIRINGS, Pairing, companions, pairings
 from envgen.catalog.load import load_catalog
-from envgen.installer.build import build_venv
-from envgen.installer.smoke import run_smoke_test
+from envgen.environment.build import build_venv
+from envgen.environment.smoke import run_smoke_test
 from envgen.report import QUIET
-from envgen.solve.uvtext import UV
 from scripts.trial import today
 
 # The last for Windows, the last with Keras 2 built in, and the newest.

@@ -24,10 +24,10 @@ from envgen.base import process
 from envgen.base.data import matrix_path
 from envgen.base.shapes import conform
 from envgen.base.textfile import read_text
+from envgen.base.uv import UV
 from envgen.catalog.evidence import COMPILES, FILE_NAME, Run, best_run
 from envgen.catalog.load import load_catalog
 from envgen.errors import EnvgenError, InputError, NoFitError, ToolError
-from envgen.solve.uvtext import UV
 from scripts.compiling import record as compiles
 from scripts.trial import Case, install_again, today, try_compiling, verify
 

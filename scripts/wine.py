@@ -20,11 +20,11 @@ from typing import Any
 
 from envgen.base import process
 from envgen.base.network import read_network
+from envgen.base.uv import UV
 from envgen.bundle.record import LockedTarget, read_record
 from envgen.catalog.platforms import platform_of
 from envgen.errors import EnvgenError, InputError, ToolError
 from envgen.solve.conda import CondaRequest, install_conda, solve_conda
-from envgen.solve.uvtext import UV
 from scripts import standin
 
 Report = dict[str, Any]

@@ -7,7 +7,7 @@ from hypothesis import settings
 
 import envgen as api
 from envgen.base.data import MATRICES, OVERLAY
-from envgen.workflows import installing
+from envgen.commands import install as installing
 from scripts import standin
 from tests.support.indexes import Index, conda_record, stock, write_channel
 from tests.support.launcher import FROZEN
@@ -19,7 +19,7 @@ os.environ[OVERLAY] = str(FROZEN)
 
 # These start first, so that no core is idle at the end. The last finds the first's downloads.
 LONGEST = (
-    "test_real_installs",
+    "test_installs",
     "test_living",
     "test_docs",
     "test_nothing_lost",

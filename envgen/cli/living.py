@@ -17,7 +17,7 @@ from envgen.cli.output import Console, heading, say, show_json, table
 from envgen.errors import ExitCode
 
 if TYPE_CHECKING:
-    from envgen.workflows.editing import Edited
+    from envgen.commands.edit import Edited
 
 # Everything after the command's first word is the command's own.
 RUN_SETTINGS = {"allow_interspersed_args": False}
@@ -42,7 +42,7 @@ def run(
       envgen run tensorboard --logdir logs
     """
     from envgen.base import process
-    from envgen.workflows.running import launch
+    from envgen.commands.run import launch
 
     folder, place = user_path(bundle or bundle_above()), prefix and user_path(prefix)
     process.hand_over(*launch(command, folder, place, Console(), label=label, venv=venv))

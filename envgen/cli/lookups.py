@@ -32,7 +32,7 @@ def gpu(
 
         machine = Machine(gpus=(identify(" ".join(name)),))
     else:
-        from envgen.workflows.request import read_machine
+        from envgen.resolve.request import read_machine
 
         machine = read_machine(from_smi and user_path(from_smi))
     if as_json:

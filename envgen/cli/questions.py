@@ -46,7 +46,7 @@ def init(
     Examples:
       envgen init
     """
-    from envgen.workflows.init import project_file, start_bundle, suggestions
+    from envgen.commands.init import project_file, start_bundle, suggestions
 
     bundle = user_path(out or DEFAULT_BUNDLE)
     offered = suggestions(bundle).declared()

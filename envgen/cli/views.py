@@ -13,11 +13,11 @@ from envgen.cli.output import Console, bullets, command, heading, say, table
 from envgen.findings import Finding
 
 if TYPE_CHECKING:
-    from envgen.drift.changes import Change
+    from envgen.bundle.changes import Change
+    from envgen.commands.install import Installed
+    from envgen.commands.sync import Synced
     from envgen.model.summary import Rejection, Summary
-    from envgen.workflows.installing import Installed
-    from envgen.workflows.making import Made
-    from envgen.workflows.syncing import Synced
+    from envgen.resolve.draft import Made
 
 
 def show_plan(targets: Sequence[Summary], bundle: Path) -> None:

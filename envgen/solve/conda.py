@@ -16,10 +16,10 @@ from envgen.base.network import CHANNEL, Network
 from envgen.base.wording import quoted
 from envgen.catalog.platforms import Platform
 from envgen.catalog.systems import systems
-from envgen.errors import ToolError, redact
+from envgen.errors import NETWORK_HINT, ToolError, redact
+from envgen.index.client import asks_for_login, fetch
 from envgen.model.lock import CondaPackage
 from envgen.solve.failures import (
-    NETWORK_HINT,
     OFFLINE_HINT,
     Unsatisfiable,
     conflict_in,
@@ -27,7 +27,6 @@ from envgen.solve.failures import (
     login_failure,
     network_cause,
 )
-from envgen.solve.indexpages import asks_for_login, fetch
 from envgen.solve.workers import Workers, reply_in, run_once
 from envgen.target.values import conda_name
 

@@ -9,9 +9,6 @@ from envgen.base.wording import listing
 from envgen.errors import ToolError
 from envgen.model.conflict import Conflict, Kind
 
-NETWORK_HINT = (
-    "check your connection and your proxy, mirror and certificate settings, then run it again"
-)
 _MOST_CAUSES = 5
 OFFLINE_HINT = "the cache does not hold enough for this: run it once without --offline"
 

@@ -21,15 +21,16 @@ from packaging.version import Version
 from envgen.base import process
 from envgen.base.addresses import without_credentials
 from envgen.base.network import Network
+from envgen.base.uv import UV
 from envgen.base.versions import at_least, numbers
 from envgen.catalog.packages import package_facts, unmet_needs
 from envgen.catalog.platforms import Platform
 from envgen.catalog.systems import systems
 from envgen.errors import ToolError
+from envgen.index.releases import PackageIndex
 from envgen.model.conflict import Conflict
 from envgen.model.lock import PipFile, PipPackage
 from envgen.solve.failures import Unsatisfiable
-from envgen.solve.projects import Projects
 from envgen.solve.restating import (
     Stated,
     above_failed_builds,
@@ -38,7 +39,7 @@ from envgen.solve.restating import (
     restated,
     wants_another_python,
 )
-from envgen.solve.uvtext import UV, missing_extras, solve_failure
+from envgen.solve.uvtext import missing_extras, solve_failure
 from envgen.target.values import package_name
 
 _NAMED_MANYLINUX = {"1": "2.5", "2010": "2.12", "2014": "2.17"}
@@ -87,7 +88,7 @@ class _Answer:
 
 
 def solve_pip(
-    request: PipRequest, network: Network, projects: Projects | None = None
+    request: PipRequest, network: Network, projects: PackageIndex | None = None
 ) -> tuple[PipPackage, ...]:
     if projects:
         request = replace(request, stated=(*request.stated, *foreseen(request, projects)))
@@ -108,7 +109,7 @@ def solve_pip(
 
 
 def _without_faults(
-    request: PipRequest, network: Network, projects: Projects | None
+    request: PipRequest, network: Network, projects: PackageIndex | None
 ) -> tuple[PipRequest, _Answer]:
     """Solves again, with more limits, for as long as the set has faults that uv cannot see."""
     for _ in range(_MOST_ROUNDS):
@@ -145,7 +146,9 @@ def _without_faults(
     raise Unsatisfiable(Conflict("versions", ("No usable set turned up in many tries.",)))
 
 
-def _restated_from_cache(request: PipRequest, network: Network, projects: Projects) -> PipRequest:
+def _restated_from_cache(
+    request: PipRequest, network: Network, projects: PackageIndex
+) -> PipRequest:
     """Each package without a wheel costs a solve to find, and one from the cache is far quicker."""
     with contextlib.suppress(ToolError):
         for _ in range(_MOST_ROUNDS):

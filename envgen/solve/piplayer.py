@@ -8,6 +8,7 @@ from functools import cached_property
 
 from packaging.requirements import Requirement
 
+from envgen.base.days import days_after
 from envgen.base.versions import major, numbers
 from envgen.base.wording import listing
 from envgen.catalog.companions import companions
@@ -18,7 +19,6 @@ from envgen.solve.failures import Unsatisfiable
 from envgen.solve.pip import PipRequest
 from envgen.solve.requests import Pins, cpu_tensorflow, foreseen_caps, pip_request
 from envgen.solve.session import Solvers
-from envgen.solve.study import days_after
 from envgen.target.values import package_name
 
 Packages = tuple[PipPackage, ...]

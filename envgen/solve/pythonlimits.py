@@ -9,14 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from envgen.base.versions import minor
+from envgen.index.archives import read_metadata
+from envgen.index.releases import File, PackageIndex
 from envgen.model.conflict import Conflict
 from envgen.model.lock import PipPackage
-from envgen.solve.archives import read_metadata
-from envgen.solve.projects import File, Projects
 
 
 def python_conflict(
-    locked: Sequence[PipPackage], python: str, names: Collection[str], projects: Projects
+    locked: Sequence[PipPackage], python: str, names: Collection[str], projects: PackageIndex
 ) -> Conflict | None:
     """Those of the named packages that exclude this Python, as far as can be read."""
     # A wheel built for one Python needs no asking.
@@ -31,7 +31,7 @@ def python_conflict(
     return Conflict("python", tuple(faults.values()), tuple(faults)) if faults else None
 
 
-def _requires_python(package: PipPackage, projects: Projects) -> SpecifierSet:
+def _requires_python(package: PipPackage, projects: PackageIndex) -> SpecifierSet:
     own, project = package.files[0], projects.get(package.name)
     listed = [file for release in project.releases for file in release.files] if project else []
     if any(file.requires_python for file in listed):

@@ -15,9 +15,9 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from envgen.catalog.platforms import Platform
+from envgen.index.archives import read_metadata
+from envgen.index.releases import PackageIndex, Release
 from envgen.model.conflict import Conflict
-from envgen.solve.archives import read_metadata
-from envgen.solve.projects import Projects, Release
 from envgen.target.values import package_name
 
 # uv may have to step back from the newest, and would build any release that is not stated.
@@ -52,7 +52,7 @@ class _Request(Protocol):
     def stated(self) -> tuple[Stated, ...]: ...
 
 
-def restated(conflict: Conflict, request: _Request, projects: Projects) -> list[Stated]:
+def restated(conflict: Conflict, request: _Request, projects: PackageIndex) -> list[Stated]:
     """What could be stated, and is not yet, to get past this conflict."""
     if request.sources == "none":
         return []
@@ -67,7 +67,7 @@ def restated(conflict: Conflict, request: _Request, projects: Projects) -> list[
     return [each for each in dict.fromkeys(found) if (each.name, each.version) not in done]
 
 
-def foreseen(request: _Request, projects: Projects) -> list[Stated]:
+def foreseen(request: _Request, projects: PackageIndex) -> list[Stated]:
     """uv stops at the first package without a wheel, and a list of old pins has many."""
     asked = {package_name(text): text for text in request.requirements if ";" not in text}
     pinned = [text for name, text in asked.items() if projects.has_read(name)]
@@ -76,7 +76,7 @@ def foreseen(request: _Request, projects: Projects) -> list[Stated]:
 
 
 def passed_over(
-    aged: Mapping[str, str], request: _Request, projects: Projects
+    aged: Mapping[str, str], request: _Request, projects: PackageIndex
 ) -> Iterator[tuple[str, list[Stated]]]:
     """A solver that takes only wheels falls back for years when later releases have none, or need
     a package that has none.
@@ -95,7 +95,7 @@ def passed_over(
             yield f"{name}>={aged[name]}", _unbuilt_needs(later[0], request, projects)
 
 
-def _unbuilt_needs(release: Release, request: _Request, projects: Projects) -> list[Stated]:
+def _unbuilt_needs(release: Release, request: _Request, projects: PackageIndex) -> list[Stated]:
     file = next(iter(release.wheels(request.platform, request.python)), None)
     metadata = file and read_metadata(file, projects.network)
     needs = [text for text in metadata.requires if ";" not in text] if metadata else []
@@ -113,12 +113,14 @@ def above_failed_builds(conflict: Conflict, request: _Request) -> list[str]:
     ]
 
 
-def wants_another_python(conflict: Conflict, request: _Request, projects: Projects) -> bool:
+def wants_another_python(conflict: Conflict, request: _Request, projects: PackageIndex) -> bool:
     found = (_matching(text, request, projects) for text in conflict.unbuilt)
     return any(_is_compiled(releases, request) for releases in found)
 
 
-def _state(text: str, request: _Request, projects: Projects, *, from_source: bool) -> list[Stated]:
+def _state(
+    text: str, request: _Request, projects: PackageIndex, *, from_source: bool
+) -> list[Stated]:
     releases = _matching(text, request, projects)
     if from_source:
         if any(release.wheels(request.platform, request.python) for release in releases):
@@ -138,7 +140,7 @@ def _state(text: str, request: _Request, projects: Projects, *, from_source: boo
     return stated
 
 
-def _matching(text: str, request: _Request, projects: Projects) -> list[Release]:
+def _matching(text: str, request: _Request, projects: PackageIndex) -> list[Release]:
     try:
         wanted = Requirement(text)
     except InvalidRequirement:

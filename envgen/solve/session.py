@@ -12,11 +12,11 @@ from typing import Any, TypeVar
 from envgen.base.network import Network
 from envgen.catalog.platforms import Platform
 from envgen.errors import ToolError
+from envgen.index.releases import PackageIndex
 from envgen.model.lock import PipPackage
 from envgen.solve.conda import CondaLayer, CondaRequest, python_packages, solve_conda
 from envgen.solve.failures import Unsatisfiable
 from envgen.solve.pip import PipRequest, solve_pip
-from envgen.solve.projects import Projects
 from envgen.solve.workers import Workers
 
 _Layer = TypeVar("_Layer")
@@ -30,7 +30,7 @@ class Solvers:
 
     def __init__(self, network: Network, targets: int) -> None:
         self.network = replace(network, connections=_CONNECTIONS_EACH) if targets > 1 else network
-        self.projects = Projects(self.network)
+        self.projects = PackageIndex(self.network)
         self._turns = threading.Semaphore(_UV_AT_ONCE)
         self._outage: ToolError | None = None
         self._answers: dict[Hashable, Future[Any]] = {}

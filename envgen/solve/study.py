@@ -6,18 +6,18 @@ import re
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from datetime import date, timedelta
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
+from envgen.base.days import days_after
 from envgen.base.versions import at_least
 from envgen.catalog.companions import Demand, companions
 from envgen.catalog.packages import package_facts
 from envgen.catalog.stacks import TENSORFLOW
-from envgen.solve.archives import OFTEN_UNDECLARED, Metadata, read_metadata, read_signs
-from envgen.solve.projects import Projects, Release
+from envgen.index.archives import OFTEN_UNDECLARED, Metadata, read_metadata, read_signs
+from envgen.index.releases import PackageIndex, Release
 from envgen.target.spec import Spec
 from envgen.target.values import PYTHONS, may_apply, package_name
 
@@ -39,10 +39,6 @@ class Studied:
     is_companion: bool
 
 
-def days_after(day: str, days: int) -> str:
-    return (date.fromisoformat(day) + timedelta(days)).isoformat()
-
-
 def is_pinned(requirement: Requirement) -> bool:
     """Whether it is held to one release or one series."""
     return any(clause.operator in ("==", "===", "~=") for clause in requirement.specifier)
@@ -55,14 +51,14 @@ def is_named_after_tensorflow(name: str) -> bool:
     return name in companions() or (not is_part and bool(_NAMED_AFTER_IT.match(name)))
 
 
-def study(spec: Spec, wanted: list[Requirement], projects: Projects) -> list[Studied]:
+def study(spec: Spec, wanted: list[Requirement], projects: PackageIndex) -> list[Studied]:
     projects.prefetch(canonicalize_name(each.name) for each in wanted)
     opens_all = len(wanted) <= _MOST_OPENED
     with ThreadPoolExecutor(8) as pool:
         return list(pool.map(lambda each: _study(spec, each, projects, opens_all), wanted))
 
 
-def _study(spec: Spec, wanted: Requirement, projects: Projects, opens_all: bool) -> Studied:
+def _study(spec: Spec, wanted: Requirement, projects: PackageIndex, opens_all: bool) -> Studied:
     name = canonicalize_name(wanted.name)
     demand, by_name = Demand(name), spec.backend == TENSORFLOW and is_named_after_tensorflow(name)
     project = projects.get(name)
@@ -129,7 +125,7 @@ def _undeclared(metadata: Metadata, signs: Mapping[str, float]) -> tuple[str, ..
 
 
 def serves(
-    release: Release, wanted: Requirement, spec: Spec, minor: str, projects: Projects
+    release: Release, wanted: Requirement, spec: Spec, minor: str, projects: PackageIndex
 ) -> bool:
     """Whether one release has the extras asked for, and does not stop short of this TensorFlow."""
     file = next(iter(release.wheels(spec.runs_on)), release.source)
@@ -140,7 +136,7 @@ def serves(
     return not extras and f"{minor}.0" in ceiling
 
 
-def numpy_limits(release: Release, spec: Spec, python: str, projects: Projects) -> list[str]:
+def numpy_limits(release: Release, spec: Spec, python: str, projects: PackageIndex) -> list[str]:
     """For a release that uses names which a later NumPy has dropped."""
     later = [
         version

@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-import os
 import re
-import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from uv import find_uv_bin
-
 from envgen.base import process
 from envgen.base.network import Network
-from envgen.errors import ToolError, redact
+from envgen.errors import NETWORK_HINT, ToolError, redact
+from envgen.index.client import is_login_page
 from envgen.solve.failures import (
-    NETWORK_HINT,
     OFFLINE_HINT,
     Unsatisfiable,
     conflict_in,
@@ -22,7 +18,6 @@ from envgen.solve.failures import (
     login_failure,
     network_cause,
 )
-from envgen.solve.indexpages import is_login_page
 
 _REFUSED_LOGIN = re.compile(r"401 Unauthorized|403 Forbidden|valid authentication")
 _DAMAGED = re.compile(
@@ -61,16 +56,6 @@ _GISTS = {
     rf"Failed to build `({_WANTED})": "{} comes only as source code, which did not build.",
     rf"you require ({_WANTED}(?: and (?!you\b){_WANTED}(?=,))?)": "This environment needs {}.",
 }
-# Found once, here: on Python 3.11 the search is not safe to start from several threads.
-UV = find_uv_bin()
-
-
-def default_index() -> list[str]:
-    command = [UV, "pip", "compile", "-", "--no-config", "--no-header", "--emit-index-url"]
-    unset = dict.fromkeys(
-        name for name in os.environ if name.startswith("UV_") and "CACHE" not in name
-    )
-    return process.run([*command, f"--python={sys.executable}"], env=unset).stdout.split()[1:2]
 
 
 def missing_extras(result: process.Result) -> dict[str, str]:

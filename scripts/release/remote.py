@@ -19,10 +19,9 @@ from packaging.utils import parse_wheel_filename
 from envgen.base import process
 from envgen.base.addresses import without_credentials
 from envgen.base.network import Network
+from envgen.base.uv import UV
 from envgen.base.versions import numbers
-from envgen.errors import ToolError
-from envgen.solve.failures import NETWORK_HINT
-from envgen.solve.uvtext import UV
+from envgen.errors import NETWORK_HINT, ToolError
 
 # The minors of Python 3 that a row can name.
 _PYTHONS = range(5, 30)

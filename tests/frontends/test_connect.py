@@ -7,8 +7,8 @@ import shutil
 import pytest
 
 from envgen.base.data import TEMPLATES
+from envgen.environment.connect import connections, disconnect
 from envgen.frontends.rendering import connect_script
-from envgen.installer.connect import connections, disconnect
 from envgen.report import QUIET
 from tests.frontends.conftest import empty_environment, plan_for, write_files
 from tests.runtime.test_build import newer_than_python_35

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from envgen.environment import replacement
 from envgen.hardware import host
 from envgen.hardware.names import identify
 from envgen.hardware.smi import Machine
-from envgen.installer import replacement
 from tests.hints.conftest import INSTALL, MINE, is_in_step
 from tests.support.indexes import LINUX
 from tests.support.running import advised, by_hand, contents, edit, envgen, pins

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from envgen.installer.smoke import run_smoke_test
-from envgen.workflows import installing
+from envgen.commands import install as installing
+from envgen.environment.smoke import run_smoke_test
 from tests.doctor.test_live import TENSORFLOW
 from tests.hints.conftest import INSTALL, MINE, is_in_step
 from tests.runtime.sandbox import KERAS

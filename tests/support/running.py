@@ -8,7 +8,7 @@ import subprocess
 import sys
 from dataclasses import dataclass
 
-from envgen.solve.uvtext import UV
+from envgen.base.uv import UV
 from tests.support.launcher import Launcher
 
 T1000 = ("--gpu", "Quadro T1000")

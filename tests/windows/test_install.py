@@ -88,7 +88,7 @@ def test_the_old_environment_comes_back_when_the_new_one_fails(ready, existing):
 def test_read_only_files_do_not_keep_an_old_environment_from_going(laptop, existing):
     code = """
 from pathlib import Path
-from envgen.installer.replacement import replacing
+from envgen.environment.replacement import replacing
 from envgen.report import Reporter
 prefix = Path(sys.argv[1])
 (prefix / "conda-meta/history").chmod(0o444)

@@ -1,0 +1,1 @@
+"""One module for each command, which joins the parts below."""

@@ -1,0 +1,58 @@
+"""`envgen init`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+from envgen.base.network import read_network
+from envgen.bundle.finding import command_for
+from envgen.bundle.write import write_bundle
+from envgen.errors import InputError
+from envgen.hardware import host
+from envgen.model.plan import Plan
+from envgen.project.adoption import Adoption
+from envgen.project.files import project_files, read_project_file
+from envgen.report import Reporter
+from envgen.resolve.adopting import TargetLayers
+from envgen.resolve.fitting import fit_project
+from envgen.resolve.held import plans_for, warn_of_local_driver
+from envgen.resolve.request import Request, declare, gpu_names
+from envgen.solve.session import Solvers
+from envgen.target.manifest import FILE_NAME
+from envgen.target.options import Target
+
+
+def suggestions(bundle: Path) -> Target:
+    """What this machine would answer."""
+    if (bundle / FILE_NAME).exists():
+        raise InputError(
+            f"{bundle / FILE_NAME} already exists",
+            hint=f"edit it and run `{command_for('make', bundle)}`, or start another with --out",
+        )
+    return Target(gpu=gpu_names(host.detect()), os=host.host_os(), front_ends=["python"])
+
+
+def project_file(folder: Path) -> Path | None:
+    """The folder's own list of packages, if it has one that can be read."""
+    try:
+        best = project_files(folder)[0]
+        return best if read_project_file(best) else None
+    except InputError:
+        return None
+
+
+def start_bundle(
+    target: Target, adopted: Sequence[Path], bundle: Path, reporter: Reporter
+) -> list[Plan]:
+    """Write envgen.yml alone, once it is known that a stack fits."""
+
+    def fit(adoption: Adoption, setting: TargetLayers) -> Adoption:
+        with closing(Solvers(read_network(), 1)) as solvers:
+            return fit_project(adoption, setting, None, solvers, reporter)
+
+    manifest = declare(None, Request(target, from_files=adopted), reporter, fit)
+    plans = warn_of_local_driver(plans_for(manifest, None))
+    write_bundle(bundle, {}, manifest.text, None, reporter)
+    return plans

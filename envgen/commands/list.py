@@ -1,0 +1,173 @@
+"""`envgen list`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from envgen.base import prefix as layout
+from envgen.base.installed import pip_packages
+from envgen.bundle.finding import is_bundle
+from envgen.bundle.open import named_target, open_bundle
+from envgen.bundle.receipt import read_receipt
+from envgen.bundle.record import LockedTarget
+from envgen.catalog.stacks import BACKENDS
+from envgen.environment import place as environments
+from envgen.environment import registry
+from envgen.environment.location import listed_environments, venv_home
+from envgen.environment.needs import Declared, declared_by, needers
+from envgen.environment.place import EnvironmentOptions
+from envgen.errors import EnvgenError
+from envgen.model.lock import PipPackage
+from envgen.report import Reporter
+from envgen.resolve.held import plans_for
+from envgen.solve.requests import stack_requirements
+from envgen.target.values import conda_name, package_name
+
+YOU = "you"
+
+
+@dataclass(frozen=True)
+class ListedPackage:
+    name: str
+    version: str
+    manager: str
+    target: str | None
+    # "you", the stack, the front ends, or the packages that need it. Empty where that is unknown.
+    asked_by: tuple[str, ...]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "version": self.version,
+            "from": self.manager,
+            "target": self.target,
+            "asked_by": list(self.asked_by),
+        }
+
+
+@dataclass(frozen=True)
+class ListedEnvironment:
+    prefix: Path
+    # None where it is gone, or was never recorded.
+    bundle: Path | None
+    bytes: int
+
+    def to_json(self) -> dict[str, Any]:
+        bundle = self.bundle and str(self.bundle)
+        return {"prefix": str(self.prefix), "bundle": bundle, "bytes": self.bytes}
+
+
+def list_packages(
+    bundle: Path, wish: EnvironmentOptions, reporter: Reporter
+) -> list[ListedPackage]:
+    manifest, record = open_bundle(bundle)
+    targets = [named_target(record, wish.label)] if wish.label else record.targets
+    place = environments.remembered(bundle, record, wish)
+    prefix = wish.prefix or (place.prefix if place else None)
+    roots: dict[str | None, dict[str, str]] = {}
+    # envgen.yml may have been edited into something that no longer fits.
+    with suppress(EnvgenError):
+        for plan in plans_for(manifest, record):
+            ends = [name for name in plan.spec.front_ends if name != "python"]
+            stack, others = (
+                f"envgen, for {plan.stack.name}",
+                " and ".join(ends) or "an added package",
+            )
+            needs = (*plan.needs.pip, *plan.needs.wishes, *map(conda_name, plan.needs.conda))
+            roots[plan.spec.label] = dict.fromkeys(needs, others)
+            roots[plan.spec.label] |= dict.fromkeys(stack_requirements(plan), stack)
+    found = [row for t in targets for row in _packages(t, roots.get(t.label, {}), prefix)]
+    if any(not row.asked_by for row in found):
+        reporter.notice("Where a package's index could not be read, who needs it is left blank.")
+    return found
+
+
+def _packages(
+    target: LockedTarget, roots: dict[str, str], prefix: Path | None
+) -> Iterator[ListedPackage]:
+    lock, spec = target.lock, target.spec
+    stack = f"envgen, for {BACKENDS[target.summary.backend]}"
+    roots = {target.summary.distribution: stack, "python": stack, "pip": stack, **roots}
+    own = {package_name(text): who for text, who in roots.items()}
+    own |= dict.fromkeys(map(package_name, spec.added), YOU)
+    declared = _declared(target, prefix)
+    by_pip = needers([*roots, *spec.add_pip, *lock.pip_versions], declared, target)
+    is_known = declared.keys() >= lock.pip_versions.keys()
+    by_conda: dict[str, set[str]] = {}
+    for needer in lock.conda:
+        for need in needer.depends:
+            by_conda.setdefault(conda_name(need), set()).add(needer.name)
+    rows = [("pip", p.name, p.version, by_pip[p.name]) for p in lock.pip_after_conda]
+    rows += [("conda", p.name, p.version, by_conda.get(p.name, set())) for p in lock.conda]
+    for manager, name, version, by in sorted(
+        rows, key=lambda row: (own.get(row[1]) != YOU, row[1])
+    ):
+        # What nothing declares is there for a need that the matrices know of.
+        unstated = ["envgen"] * (is_known or manager == "conda")
+        asked_by = [own[name]] if name in own else sorted(by) or unstated
+        yield ListedPackage(name, version, manager, target.label, tuple(asked_by))
+
+
+def _declared(target: LockedTarget, prefix: Path | None) -> Declared:
+    """From the environment where it has the locked version, and else from the index."""
+    versions, held = target.lock.pip_versions, pip_packages(prefix) if prefix else {}
+    declared = declared_by({n: p for n, p in held.items() if [versions.get(n)] == p.versions})
+    return declared | _from_the_index([p for p in target.lock.pip if p.name not in declared])
+
+
+def _from_the_index(packages: Sequence[PipPackage]) -> dict[str, Sequence[str]]:
+    from dataclasses import replace
+
+    from envgen.base.network import read_network
+    from envgen.index.archives import read_metadata
+    from envgen.index.releases import File, PackageIndex
+
+    projects = PackageIndex(read_network())
+
+    def cached(package: PipPackage) -> Sequence[str] | None:
+        file = File(package.files[0].name, "", package.files[0].sha256, 0, None, "")
+        metadata = read_metadata(file, replace(projects.network, offline=True))
+        return metadata.requires if metadata else None
+
+    def fetched(package: PipPackage) -> Sequence[str] | None:
+        file = projects.file_of(package)
+        metadata = file and read_metadata(file, projects.network)
+        return metadata.requires if metadata else None
+
+    found = {package.name: cached(package) for package in packages}
+    missing = [package for package in packages if found[package.name] is None]
+    # One unanswered request is wait enough.
+    if missing and projects.get(missing[0].name):
+        with ThreadPoolExecutor(8) as pool:
+            found |= dict(zip((p.name for p in missing), pool.map(fetched, missing), strict=True))
+    return {name: lines for name, lines in found.items() if lines is not None}
+
+
+def list_environments() -> list[ListedEnvironment]:
+    """Those of the first release too, which remembered none."""
+    pointed = [Path(pointer.prefix) for pointer in registry.pointers()]
+    found = []
+    for prefix in sorted(
+        {p.resolve() for p in (*pointed, *listed_environments(), *venv_home().glob("*"))}
+    ):
+        if layout.is_environment(prefix) and environments.is_from_a_bundle(prefix, None):
+            receipt = read_receipt(prefix)
+            bundle = Path(receipt.bundle) if receipt and is_bundle(Path(receipt.bundle)) else None
+            found.append(ListedEnvironment(prefix, bundle, _size(prefix)))
+    return found
+
+
+def _size(prefix: Path) -> int:
+    """Files that it shares with a cache, or with another environment, count in full."""
+    total = 0
+    for folder, _, names in os.walk(prefix):
+        for name in names:
+            with suppress(OSError):
+                total += os.lstat(f"{folder}{os.sep}{name}").st_size
+    return total

@@ -1,0 +1,226 @@
+"""`envgen pack`, and `envgen install` of its file."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from envgen.base.folders import cache_folder, is_link, remove_tree
+from envgen.base.network import Network, read_network
+from envgen.base.wording import listing, quoted, size
+from envgen.bundle import pack as packs
+from envgen.bundle import record as records
+from envgen.bundle import write
+from envgen.bundle.addresses import with_addresses
+from envgen.bundle.finding import command_for
+from envgen.bundle.open import current_record, named_target
+from envgen.bundle.pack import Member, Pack
+from envgen.bundle.record import LockedTarget, Record
+from envgen.catalog.packages import package_facts
+from envgen.commands.install import Installed, install_bundle
+from envgen.environment import preflight
+from envgen.environment.place import Place
+from envgen.errors import NETWORK_HINT, InputError, NoFitError, ToolError
+from envgen.hardware.gpu import Machine
+from envgen.index.downloads import Download, download
+from envgen.index.releases import PackageIndex
+from envgen.model.lock import PipPackage
+from envgen.report import Reporter
+from envgen.target.manifest import FILE_NAME as MANIFEST
+from envgen.target.manifest import parse_manifest
+
+_AT_ONCE = 4
+_STEPS_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Packed:
+    file: Path
+    target: str | None
+    packages: int
+    bytes: int
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "file": str(self.file),
+            "target": self.target,
+            "packages": self.packages,
+            "bytes": self.bytes,
+        }
+
+
+def pack_bundle(bundle: Path, to: Path, label: str | None, reporter: Reporter) -> Packed:
+    write.recover(bundle, reporter)
+    record = current_record(bundle, reporter)[1]
+    target = _one_target(record, label)
+    if sources := _unpackable(target):
+        raise NoFitError(
+            f"{listing(sources)} cannot be packed, for lack of a wheel",
+            details=["Building a package from its source needs the network, and often a compiler."],
+            hint=f"`{command_for('list', bundle)}` shows who asked for each: "
+            "remove that, or add a version that has one",
+        )
+    if os.path.lexists(to) and (is_link(to) or not to.is_file() or not packs.is_pack(to)):
+        raise InputError(f"{to} exists, and is not a pack", hint="choose another name for --to")
+    paths = (MANIFEST, records.FILE_NAME, *record.files)
+    if lost := [path for path in paths if not (bundle / path).is_file()]:
+        raise InputError(f"{bundle} has lost {lost[0]}", hint=f"envgen make --out {quoted(bundle)}")
+    files = {path: (bundle / path).read_bytes() for path in paths}
+    total = sum(member.size for member in packs.members(target))
+    preflight.require_space(to.absolute().parent, total, "choose another disk for --to")
+    packages = _fetched(bundle, target, reporter)
+    reporter.step(f"Writing {to}")
+    to.parent.mkdir(parents=True, exist_ok=True)
+    draft = to.with_name(f".{to.name}.envgen-part")
+    try:
+        draft.unlink(missing_ok=True)
+        with draft.open("xb") as opened:
+            packs.write_pack(opened, target.label, files, packages)
+            os.fsync(opened.fileno())
+        draft.replace(to)
+    finally:
+        draft.unlink(missing_ok=True)
+    return Packed(to, target.label, len(packages), to.stat().st_size)
+
+
+def _unpackable(target: LockedTarget) -> list[str]:
+    """One that is plain Python builds offline, with the pack's own setuptools."""
+    plain = package_facts().plain_source if "setuptools" in target.lock.pip_versions else ()
+    sources = (p.name for p in target.lock.pip if not p.files[0].name.endswith(".whl"))
+    return [name for name in sources if name not in plain]
+
+
+def _one_target(record: Record, label: str | None) -> LockedTarget:
+    if label or len(record.targets) == 1:
+        return named_target(record, label) if label else record.targets[0]
+    labels = [str(target.label) for target in record.targets]
+    raise InputError(
+        f"a pack holds one target, and this bundle has {listing(labels)}",
+        hint=f"choose one: --target {labels[0]}",
+    )
+
+
+def _fetched(bundle: Path, target: LockedTarget, reporter: Reporter) -> dict[str, Path]:
+    network, members, stop = read_network(), packs.members(target), threading.Event()
+    addresses, cache = _addresses(bundle, target, network), cache_folder("downloads")
+    jobs = {
+        member: Download(
+            cache / member.digest[:32] / member.path.rpartition("/")[2],
+            address,
+            member.matches,
+            is_conda=member.path.startswith("conda/"),
+        )
+        for member, address in zip(members, addresses, strict=True)
+    }
+    missing = sum(member.size for member, job in jobs.items() if not job.place.exists())
+    preflight.require_space(cache, missing, "point ENVGEN_CACHE_DIR at another disk")
+    reporter.step(f"Fetching {len(jobs)} packages, with {size(missing)} still to download")
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        running = {pool.submit(download, job, network, stop.is_set): m for m, job in jobs.items()}
+        done: list[Member] = []
+        try:
+            for future in as_completed(running):
+                future.result()
+                done.append(running[future])
+                if len(done) % max(1, len(jobs) // _STEPS_SHOWN) == 0 or len(done) == len(jobs):
+                    so_far = size(sum(member.size for member in done))
+                    reporter.notice(f"  {len(done)} of {len(jobs)} packages, {so_far}")
+        finally:
+            stop.set()
+            pool.shutdown(cancel_futures=True)
+    return {member.path: job.place for member, job in jobs.items()}
+
+
+def _addresses(bundle: Path, target: LockedTarget, network: Network) -> list[Callable[[], str]]:
+    """The user's own mirrors come before the addresses that the bundle was locked with."""
+    lock, projects = with_addresses(target, bundle), PackageIndex(network)
+    channel = (network.channel or lock.channel).rstrip("/")
+    channel = channel if "://" in channel else Path(channel).absolute().as_uri()
+
+    def of_wheel(package: PipPackage) -> str:
+        wheel = package.files[0]
+        local = (Path(folder, wheel.name) for folder in network.find_links if "://" not in folder)
+        if copy := next((file for file in local if file.is_file()), None):
+            return copy.as_uri()
+        listed = projects.file_of(package)
+        if not listed and not wheel.url:
+            raise ToolError(f"no package index has {wheel.name}", hint=NETWORK_HINT)
+        return listed.url if listed else wheel.url
+
+    conda = (partial(str, f"{channel}/{p.subdir}/{p.file}") for p in lock.conda)
+    return [*conda, *(partial(of_wheel, package) for package in lock.pip)]
+
+
+def install_pack(
+    file: Path,
+    bundle: Path,
+    reporter: Reporter,
+    *,
+    prefix: Path | None,
+    label: str | None,
+    venv: bool,
+    force: bool,
+    allow_cpu: bool,
+) -> Installed:
+    """Its bundle goes into the folder `bundle`, which the other commands then find."""
+    reporter.step(f"Checking {file}")
+    pack = packs.read_pack(file)
+    if label not in (None, pack.target.label):
+        raise InputError(f"{file} does not hold a target {label}", hint="leave out --target")
+    preflight.pick_target([pack.target], Machine())
+    _unpack_bundle(pack, bundle, reporter)
+    return install_bundle(
+        bundle,
+        reporter,
+        prefix=prefix,
+        label=pack.target.label,
+        venv=venv,
+        force=force,
+        allow_cpu=allow_cpu,
+        source=partial(_from_the_pack, pack),
+    )
+
+
+def _unpack_bundle(pack: Pack, bundle: Path, reporter: Reporter) -> None:
+    write.recover(bundle, reporter)
+    files = dict(pack.files)
+    manifest = files.pop(MANIFEST).decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    parse_manifest(manifest, f"{pack.file}: {MANIFEST}")
+    name = records.FILE_NAME
+    if records.file_digest(bundle, name) == records.digest(name, files[name]):
+        return
+    if os.path.lexists(bundle / MANIFEST) or os.path.lexists(bundle / name):
+        raise InputError(
+            f"{bundle} holds another bundle than {pack.file} does",
+            hint=f"move {bundle} away, or unpack into another folder with --out",
+        )
+    write.write_bundle(bundle, files, manifest, None, reporter)
+    reporter.notice(f"Its bundle is now in {bundle}.")
+
+
+@contextmanager
+def _from_the_pack(pack: Pack, place: Place, reporter: Reporter) -> Iterator[Network]:
+    """Beside the environment, since a cluster's temporary folder and home are often small."""
+    work = place.prefix.with_name(f".{place.prefix.name}.envgen-unpacked")
+    packed, on_disk = preflight.sizes(place.target.lock, venv=False)
+    preflight.require_space(work, packed + on_disk, "choose another disk with --prefix")
+    reporter.step("Unpacking its packages")
+    try:
+        packs.unpack_packages(pack, work)
+        yield Network(
+            no_index=True,
+            find_links=((work / "pip").as_uri(),),
+            channel=(work / "conda").as_uri(),
+            uv_cache=str(work / "uv"),
+            conda_cache=str(work / "rattler"),
+            offline=True,
+        )
+    finally:
+        remove_tree(work)

@@ -1,0 +1,1 @@
+"""Installed environments: whose each is, what it holds, and changing it safely."""

@@ -1,0 +1,1 @@
+"""Package indexes, read directly for what uv does not tell."""

@@ -1,1 +1,0 @@
-"""Create an environment from a bundle, on this machine."""

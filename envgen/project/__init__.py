@@ -1,0 +1,1 @@
+"""What a user's project says about the environment that it needs."""

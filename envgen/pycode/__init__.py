@@ -1,0 +1,1 @@
+"""What Python code says, read from its text. None of it is run."""

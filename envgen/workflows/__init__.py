@@ -1,1 +1,0 @@
-"""Each command's work, from options to result. Nothing here prints."""

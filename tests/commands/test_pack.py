@@ -1,0 +1,159 @@
+"""Packs, from a loopback index. tests/real/test_living.py packs real environments."""
+
+import hashlib
+import random
+import shutil
+import zipfile
+
+import pytest
+
+import envgen as api
+from envgen.commands import install as installing
+from tests.support.running import advised, contents, envgen
+
+pytestmark = pytest.mark.exhaustive
+
+
+@pytest.fixture
+def served(index, made):
+    """The loopback channel lists packages that it has no files for, so give it some."""
+    reply = index.reply
+
+    def with_files(path):
+        name = path.rpartition("/")[2]
+        if path.endswith(".tar.bz2"):
+            return "application/octet-stream", name.removesuffix(".tar.bz2").encode()
+        return reply(path)
+
+    index.reply = with_files
+    return index
+
+
+@pytest.fixture
+def pack(served, alone):
+    api.add(["six"], sync=False)
+    return api.pack(to=alone.parent / "project.pack").file
+
+
+def downloads(index):
+    return [path for path in index.requests if path.endswith((".whl", ".bz2"))]
+
+
+def test_a_pack_installs_with_no_index_and_no_cache(pack, served, made, alone, monkeypatch):
+    served.close()
+    shutil.rmtree(alone.parent / "home")
+    (elsewhere := alone.parent / "else, where").mkdir()
+    monkeypatch.chdir(elsewhere)
+    monkeypatch.setattr(installing, "run_smoke_test", lambda *_, **__: {"ok": True})
+    api.install(pack, "env", venv=True, allow_cpu=True)
+    assert contents(elsewhere / "gpu-env") == contents(made)
+    assert sorted(path.name for path in elsewhere.iterdir()) == ["env", "gpu-env"]
+    assert envgen("run", "python", "-c", "import six; print(six.__version__)").out == "1.16.0\n"
+
+
+def test_packing_again_downloads_only_what_the_cache_lacks(pack, served, alone):
+    first = hashlib.sha256(pack.read_bytes()).digest()
+    next((alone.parent / "home").rglob("downloads/*/six-*")).write_text("damaged")
+    served.requests.clear()
+    api.pack(to=pack)
+    assert downloads(served) == ["/files/six-1.16.0-py3-none-any.whl"]
+    assert hashlib.sha256(pack.read_bytes()).digest() == first
+
+
+@pytest.mark.parametrize("fault", ["cut", "error"])
+def test_a_failed_download_leaves_no_pack(served, alone, fault):
+    served.fault, served.faulty = fault, "/files/keras"
+    assert "cannot download keras" in envgen("pack", "--to", "p", expect=4).err
+    assert [path.name for path in alone.iterdir()] == ["gpu-env"]
+    served.fault = None
+    envgen("pack", "--to", "p")
+
+
+def test_a_package_with_no_wheel_is_named_and_refused(served):
+    served.add_source("old-code", "1.0")
+    api.add(["old-code"], sync=False)
+    assert "old-code cannot be packed" in envgen("pack", "--to", "p", expect=3).err
+
+
+def test_the_source_package_that_r_bundles_get_is_packed(served):
+    served.add_source("promise", "2.3")
+    api.add(["promise"], sync=False)
+    with zipfile.ZipFile(api.pack(to="p").file) as packed:
+        assert "pip/promise-2.3.tar.gz" in packed.namelist()
+
+
+def test_a_users_file_and_another_bundle_are_never_replaced(pack, made, alone):
+    (alone / "thesis.zip").write_text("mine")
+    envgen("pack", "--to", "thesis.zip", expect=2)
+    api.remove(["six"], sync=False)
+    before = contents(alone)
+    assert "--out" in envgen("install", pack, "--force", expect=2).err
+    assert contents(alone) == before
+
+
+def rewritten(pack, change):
+    with zipfile.ZipFile(pack) as archive:
+        files = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(pack, "w") as archive:
+        for name, content in change(files).items():
+            archive.writestr(name, content)
+
+
+def link(name):
+    entry = zipfile.ZipInfo(name)
+    entry.external_attr = 0o120777 << 16
+    return entry
+
+
+SIX = "pip/six-1.16.0-py3-none-any.whl"
+CHANGES = {
+    **{
+        name: lambda f, name=name: {**f, name: b"x"}
+        for name in ("../up", "/abs", "pip/../../up", "C:/x", "pip\\..\\x", "bundle/extra.pth")
+    },
+    "link": lambda f: {**f, link("pip/link"): b"/etc"},
+    "wheel": lambda f: {**f, SIX: f[SIX] + b"x"},
+    "missing": lambda f: {name: f[name] for name in f if name != SIX},
+    "script": lambda f: {**f, "bundle/smoke_test.py": b"print()"},
+    "manifest": lambda f: {**f, "bundle/envgen.yml": b"gpu: T4"},
+    "index": lambda f: {**f, "envgen-pack.json": b"[]"},
+}
+
+
+def test_a_damaged_or_hostile_pack_is_refused_before_anything_is_written(pack, made, alone):
+    good, chance = pack.read_bytes(), random.Random(1)
+    shutil.rmtree(made)
+    listed = lambda: sorted(alone.parent.rglob("*"))  # noqa: E731
+    before = listed()
+    faults = [lambda change=change: rewritten(pack, change) for change in CHANGES.values()]
+    faults += [lambda: pack.write_bytes(good[: chance.randrange(len(good))])] * 20
+    for fault in faults:
+        pack.write_bytes(good)
+        fault()
+        with pytest.raises(api.InputError, match="pack"):
+            api.install(pack, "env", venv=True, allow_cpu=True)
+        assert listed() == before
+
+
+def test_no_changed_byte_is_a_traceback_or_goes_unnoticed(pack):
+    from envgen.bundle.pack import read_pack
+
+    good, whole, chance = pack.read_bytes(), read_pack(pack), random.Random(2)
+    for _ in range(150):
+        # The table of contents is at the end.
+        at = chance.choice([chance.randrange(len(good)), len(good) - chance.randrange(1, 3000)])
+        pack.write_bytes(good[:at] + bytes([good[at] ^ chance.randrange(1, 256)]) + good[at + 1 :])
+        try:
+            assert read_pack(pack) == whole
+        except api.InputError as error:
+            assert "pack" in error.message
+
+
+def test_a_damaged_pack_is_made_again_and_installed_as_advised(pack, smoke, alone, monkeypatch):
+    pack.write_bytes(pack.read_bytes()[:-100])
+    again = advised(envgen("install", pack, expect=2), "pack")
+    _, name = advised(envgen(*again, "--to", "my project.pack"), "install")
+    (elsewhere := alone.parent / "elsewhere").mkdir()
+    shutil.copy(name, elsewhere)
+    monkeypatch.chdir(elsewhere)
+    assert api.install(name, "env", venv=True, allow_cpu=True).ok
