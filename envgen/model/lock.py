@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from envgen.catalog.packages import pip_name
 from envgen.catalog.stacks import Stack
+from envgen.target.dependency import FromIndex, Source
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,13 @@ class PipPackage:
     name: str
     version: str
     # Every file that the target can install, the most widely usable first.
+    # A folder and a git repository have none.
     files: tuple[PipFile, ...]
+    source: Source = FromIndex()
+    # What a git reference pointed at.
+    commit: str | None = None
+    # What a package with a direct source says that it needs, as pip requirements.
+    requires: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,7 @@ from envgen.solve.requests import conda_request
 from envgen.solve.session import Solvers
 from envgen.solve.study import study
 from envgen.target import values
+from envgen.target.dependency import parse_dependency
 from envgen.target.spec import Ruling, Spec
 
 # For trying other stacks, and then for polishing a set that solves.
@@ -250,7 +251,16 @@ class _Fitter:
             self._set(python=plan.choice.python)
 
     def _attempt(self, plan: Plan, texts: Sequence[str], prefer: Versions) -> Versions | Conflict:
-        plan = replace(plan, spec=replace(plan.spec, add_pip=tuple(texts)))
+        plan = replace(
+            plan,
+            spec=replace(
+                plan.spec,
+                dependencies=(
+                    *map(parse_dependency, texts),
+                    *(d for d in plan.spec.dependencies if d.in_conda),
+                ),
+            ),
+        )
         pins = dated(
             plan, pins_for(plan, None, latest=False), self._built_on_it, self._solvers.projects
         )

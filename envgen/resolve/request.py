@@ -42,6 +42,9 @@ class Request:
     from_files: Sequence[Path] = ()
     # Refuse a project whose pins cannot hold, in place of loosening them.
     strict: bool = False
+    # The project's optional lists to take too.
+    extras: Sequence[str] = ()
+    groups: Sequence[str] = ()
 
 
 def declare(

@@ -169,7 +169,11 @@ def _section(parent: Any, key: str) -> Any:
 def _set(section: Any, key: str, value: Value) -> None:
     key = _spelling(section, key)
     old = section.get(key)
-    if not isinstance(value, tuple):
+    if isinstance(value, dict):
+        for name, entry in value.items():
+            for part, item in entry.items():
+                _set(_section(_section(section, key), name), part, item)
+    elif not isinstance(value, tuple):
         section[key] = _scalar(value)
     elif isinstance(old, CommentedSeq) and not old.anchor.value:
         # Editing items in place keeps the comments beside and below them.

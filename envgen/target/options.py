@@ -6,7 +6,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-Value = str | bool | tuple[str, ...]
+from packaging.utils import canonicalize_name
+
+Value = str | bool | tuple[str, ...] | dict[str, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Index:
+    """A private package index. The packages that it serves are taken from nowhere else."""
+
+    name: str
+    # With no login.
+    url: str
+    packages: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -32,26 +44,45 @@ class Target:
     as_of: str | None = None
     backend: str | None = None
     arch: str | None = None
+    indexes: Sequence[Index] = ()
 
     def __post_init__(self) -> None:
         for key in LISTS:
             value = getattr(self, FIELDS[key])
             items = (value,) if isinstance(value, str) else tuple(value or ())
             object.__setattr__(self, FIELDS[key], items)
+        object.__setattr__(self, "indexes", _merged(self.indexes))
 
     @classmethod
     def from_keys(cls, values: Mapping[str, Any]) -> Target:
-        return cls(**{FIELDS[key]: value for key, value in values.items()})
+        indexes = [
+            Index(name, entry["url"], tuple(entry.get("packages", ())))
+            for name, entry in (values.get("indexes") or {}).items()
+        ]
+        given = {FIELDS[key]: value for key, value in values.items() if key != "indexes"}
+        return cls(**given, indexes=indexes)
 
     def declared(self) -> dict[str, Value]:
         """What is set, under the keys of envgen.yml."""
         values = {key: getattr(self, name) for key, name in FIELDS.items()}
-        return {key: value for key, value in values.items() if value not in (None, ())}
+        values["indexes"] = {i.name: {"url": i.url, "packages": i.packages} for i in self.indexes}
+        return {key: value for key, value in values.items() if value not in (None, (), {})}
 
     def updated(self, other: Target) -> Target:
-        """This target with the other's keys on top. Added packages accumulate."""
+        """This target with the other's keys on top. Added packages and indexes accumulate."""
         merged = Target.from_keys({**self.declared(), **other.declared()})
-        return replace(merged, add=tuple(dict.fromkeys((*self.add, *other.add))))
+        added = tuple(dict.fromkeys((*self.add, *other.add)))
+        return replace(merged, add=added, indexes=(*self.indexes, *other.indexes))
+
+
+def _merged(indexes: Sequence[Index]) -> tuple[Index, ...]:
+    """A later entry gives its index a new address, and takes its packages from the others."""
+    urls = {index.name: index.url for index in indexes}
+    served_by = {canonicalize_name(name): i.name for i in indexes for name in i.packages}
+    return tuple(
+        Index(name, url, tuple(sorted(p for p, by in served_by.items() if by == name)))
+        for name, url in urls.items()
+    )
 
 
 FIELDS = {

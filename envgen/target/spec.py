@@ -16,8 +16,9 @@ from envgen.catalog.stacks import BACKENDS, TENSORFLOW, Line
 from envgen.errors import InputError
 from envgen.hardware.gpu import Gpu
 from envgen.target import values
+from envgen.target.dependency import Dependency, FromIndex, parse_dependency
 from envgen.target.formats import FIRST, Format
-from envgen.target.options import Target
+from envgen.target.options import Index, Target
 from envgen.target.osnames import System, parse_arch, parse_os, system_label
 
 _Parsed = TypeVar("_Parsed")
@@ -52,8 +53,7 @@ class Spec:
     driver: str | None
     cuda: str | None
     cuda_from: str | None
-    add_pip: tuple[str, ...]
-    add_conda: tuple[str, ...]
+    dependencies: tuple[Dependency, ...]
     name: str
     with_r: bool
     with_spyder: bool
@@ -65,6 +65,7 @@ class Spec:
     backend: str = TENSORFLOW
     # For another back end, what `tensorflow` is for TensorFlow. `add: torch==2.10.0` sets it.
     backend_versions: SpecifierSet | None = None
+    indexes: tuple[Index, ...] = ()
     # The rest is not declared: it is found out on the way to a lock.
     demands: tuple[Demand, ...] = ()
     ruled_out: tuple[Ruling, ...] = ()
@@ -100,14 +101,22 @@ class Spec:
         return f"{cards} on {system_label(self.os, self.runs_on.arch)}"
 
     @property
+    def add_pip(self) -> tuple[str, ...]:
+        return tuple(str(each) for each in self.dependencies if isinstance(each.source, FromIndex))
+
+    @property
+    def add_conda(self) -> tuple[str, ...]:
+        return tuple(each.conda_spec for each in self.dependencies if each.in_conda)
+
+    @property
     def added(self) -> tuple[str, ...]:
         """As `add:` spells them."""
-        return (*self.add_pip, *(values.CONDA_PREFIX + each for each in self.add_conda))
+        return tuple(map(str, sorted(self.dependencies, key=lambda each: each.in_conda)))
 
     @property
     def requirements(self) -> list[Requirement]:
-        """The added pip packages, but for those that a marker keeps to another system."""
-        parsed = map(Requirement, self.add_pip)
+        """Those from an index, but for those that a marker keeps to another system."""
+        parsed = (d.requirement for d in self.dependencies if isinstance(d.source, FromIndex))
         return [each for each in parsed if values.may_apply(each, self.runs_on, self.python)]
 
     @property
@@ -137,8 +146,7 @@ def parse_target(target: Target, label: str | None = None, format: Format = FIRS
     os, arch = system.os, _arch(target, system, gpus, Line(backend, on_cpu=not gpus))
     glibc = _maybe(values.glibc, target.glibc) or system.glibc or format.glibc
     front_ends = _front_ends(target)
-    added = dict.fromkeys(values.package(text) for text in target.add)
-    conda = values.CONDA_PREFIX
+    added = _dependencies(target)
     exports = {values.export(text) for text in target.export}
     if exports & _CONTAINERS and os not in ("linux", "wsl"):
         raise InputError(
@@ -159,8 +167,7 @@ def parse_target(target: Target, label: str | None = None, format: Format = FIRS
         driver=_maybe(values.driver, target.driver) if gpus else None,
         cuda=_maybe(values.cuda, target.cuda) if gpus else None,
         cuda_from=_maybe(values.cuda_from, target.cuda_from) if gpus else None,
-        add_pip=tuple(text for text in added if not text.startswith(conda)),
-        add_conda=tuple(text.removeprefix(conda) for text in added if text.startswith(conda)),
+        dependencies=added,
         name=target.name or (format.name_for_r if uses_r else _name(format, backend, gpus)),
         with_r=bool(target.with_r),
         with_spyder=bool(target.with_spyder),
@@ -170,6 +177,7 @@ def parse_target(target: Target, label: str | None = None, format: Format = FIRS
         as_of=_maybe(values.as_of, target.as_of),
         backend=backend,
         backend_versions=_backend_versions(backend, added),
+        indexes=tuple(target.indexes),
     )
 
 
@@ -194,9 +202,19 @@ def _backend(target: Target) -> str:
     return backend
 
 
-def _backend_versions(backend: str, added: Iterable[str]) -> SpecifierSet | None:
-    in_pip = (Requirement(text) for text in added if not text.startswith(values.CONDA_PREFIX))
-    limits = [str(each.specifier) for each in in_pip if each.name.lower() == backend]
+def _dependencies(target: Target) -> tuple[Dependency, ...]:
+    served_by = {name: index.name for index in target.indexes for name in index.packages}
+    parsed = {str(each): each for each in map(parse_dependency, target.add)}.values()
+    return tuple(
+        replace(each, source=FromIndex(served_by.get(each.name)))
+        if each.source == FromIndex()
+        else each
+        for each in parsed
+    )
+
+
+def _backend_versions(backend: str, added: Iterable[Dependency]) -> SpecifierSet | None:
+    limits = [each.specifier for each in added if each.name == backend and not each.in_conda]
     return SpecifierSet(",".join(limits)) if backend != TENSORFLOW and any(limits) else None
 
 

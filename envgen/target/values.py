@@ -8,7 +8,7 @@ from calendar import monthrange
 from collections.abc import Callable, Iterable
 from datetime import date
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
@@ -20,12 +20,13 @@ from envgen.catalog.stacks import BACKENDS, TENSORFLOW_ON_GPU, Line
 from envgen.errors import InputError, did_you_mean, excerpt
 from envgen.hardware.gpu import Gpu
 from envgen.hardware.names import identify
+from envgen.target.dependency import CONDA_PREFIX as CONDA_PREFIX
+from envgen.target.dependency import parse_dependency
 from envgen.target.formats import is_no_gpu
 from envgen.target.osnames import parse_arch, parse_os, system_label
 
 FRONT_ENDS = ("python", "jupyter", "spyder", "r-keras", "r-keras3", "dotnet")
 EXPORTS = ("pylock", "explicit", "dockerfile", "apptainer")
-CONDA_PREFIX = "conda:"
 _EXPORT_ALIASES = {
     "pylock.toml": "pylock",
     "conda-explicit": "explicit",
@@ -35,9 +36,6 @@ _EXPORT_ALIASES = {
 }
 _BACKEND_ALIASES = {"pytorch": "torch", "tf": "tensorflow"}
 _RESERVED_NAMES = re.compile(r"(?i)(base|root|con|prn|aux|nul|com\d|lpt\d)(\..*)?")
-_CONDA_SPEC = re.compile(
-    r"(?:conda-forge::)?([a-z0-9_][a-z0-9_.-]*)((?: *[<>=!~ ][a-z0-9_.*<>=!~|,+ ]*[a-z0-9*])?)"
-)
 _MAX_LENGTH = 300
 PYTHONS = tuple(f"3.{number}" for number in range(20, 4, -1))
 
@@ -160,33 +158,8 @@ def name(text: str) -> str:
 
 
 def package(text: str) -> str:
-    """A pip requirement, or conda:SPEC, in its normal form."""
-    text = text.strip()
-    if text.lower().startswith(CONDA_PREFIX):
-        return CONDA_PREFIX + _conda_spec(text[len(CONDA_PREFIX) :])
-    hint = 'write it as pandas, "pandas>=2" or conda:ffmpeg'
-    try:
-        requirement = Requirement(text)
-    except InvalidRequirement as error:
-        raise InputError(f"{text!r} is not a pip requirement", hint=hint) from error
-    if requirement.url or text.endswith((".whl", ".tar.gz", ".zip")):
-        raise InputError(
-            f"{requirement.name} is given by address, which a bundle cannot pin",
-            hint="name a version that an index holds, or install it yourself afterwards",
-        )
-    if not re.fullmatch(r"""[\w\[\]()<>=!~*.,;+'" -]+""", text, re.ASCII) or " -" in text:
-        raise InputError(f"{text!r} holds characters that no requirement needs", hint=hint)
-    return str(requirement)
-
-
-def _conda_spec(text: str) -> str:
-    match = _CONDA_SPEC.fullmatch(text.strip().lower())
-    if not match:
-        raise InputError(
-            f"{text!r} is not a package from conda-forge",
-            hint='write it as conda:ffmpeg or "conda:ffmpeg>=6"; no other channel is used',
-        )
-    return match[1] + match[2]
+    """An entry of `add:` in its normal form."""
+    return str(parse_dependency(text))
 
 
 def may_apply(
