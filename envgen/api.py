@@ -7,14 +7,13 @@ the functions so that each command loads only what it needs.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from envgen.base.folders import user_path
 from envgen.bundle.finding import DEFAULT_BUNDLE as DEFAULT_BUNDLE
-from envgen.bundle.finding import bundle_above, bundle_here, is_locked
+from envgen.bundle.finding import bundle_above, bundle_here
 from envgen.errors import InputError, explained
 from envgen.report import QUIET, Reporter
 from envgen.target.options import Target
@@ -42,13 +41,17 @@ def plan(
     from_smi: Location | None = None,
     from_files: Sequence[Location] = (),
     strict: bool = False,
+    extras: Sequence[str] = (),
+    groups: Sequence[str] = (),
     reporter: Reporter = QUIET,
 ) -> list[Plan]:
     """Choose a stack for each target, offline. `target` goes on top of the bundle's envgen.yml."""
     from envgen.commands.plan import plan_bundle
 
     return plan_bundle(
-        _request(target, label, from_smi, from_files, strict), _maybe(bundle), reporter
+        _request(target, label, from_smi, from_files, strict, extras, groups),
+        _maybe(bundle),
+        reporter,
     )
 
 
@@ -61,16 +64,17 @@ def make(
     from_smi: Location | None = None,
     from_files: Sequence[Location] = (),
     strict: bool = False,
+    extras: Sequence[str] = (),
+    groups: Sequence[str] = (),
     latest: bool = False,
     offline: bool = False,
     reporter: Reporter = QUIET,
 ) -> Made:
     """Choose, solve and write the bundle. `target` is saved in its envgen.yml."""
-    with _head_start(_path(bundle)):
-        from envgen.commands.make import make_bundle
+    from envgen.commands.make import make_bundle
 
-        request = _request(target, label, from_smi, from_files, strict)
-        return make_bundle(request, _path(bundle), reporter, latest=latest, offline=offline)
+    request = _request(target, label, from_smi, from_files, strict, extras, groups)
+    return make_bundle(request, _path(bundle), reporter, latest=latest, offline=offline)
 
 
 @explained()
@@ -347,17 +351,10 @@ def _request(
     from_smi: Location | None,
     from_files: Sequence[Location],
     strict: bool,
+    extras: Sequence[str],
+    groups: Sequence[str],
 ) -> Request:
     from envgen.resolve.request import Request
 
     files = [user_path(file) for file in from_files]
-    return Request(target or Target(), label, _maybe(from_smi), files, strict)
-
-
-def _head_start(bundle: Path) -> AbstractContextManager[None]:
-    """A bundle that was never locked is sure to need the solvers."""
-    if is_locked(bundle):
-        return nullcontext()
-    from envgen.solve.workers import starting_one
-
-    return starting_one()
+    return Request(target or Target(), label, _maybe(from_smi), files, strict, extras, groups)

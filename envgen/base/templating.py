@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import json
 import shlex
-from collections.abc import Iterable
 from functools import cache
 
 import jinja2
 
 from envgen.base.data import TEMPLATES
-from envgen.base.plain import meanings, plainly
 from envgen.base.wording import listing, size
 
 
@@ -28,16 +26,9 @@ def _environment() -> jinja2.Environment:
         string=lambda value: json.dumps(value, ensure_ascii=False),
         shell=shlex.quote,
         listing=listing,
-        meanings=meanings,
-        plainly=plainly,
         size=size,
     )
     return environment
-
-
-def compile_ahead(templates: Iterable[str]) -> None:
-    for template in templates:
-        _environment().get_template(f"{template}.j2")
 
 
 def fill(template: str, **values: object) -> str:

@@ -64,10 +64,6 @@ def is_bundle(folder: Path) -> bool:
     return os.path.isfile(folder / "envgen.yml")  # noqa: PTH113 (It may not be ours to read.)
 
 
-def is_locked(folder: Path) -> bool:
-    return os.path.isfile(folder / RECORD)  # noqa: PTH113 (The same.)
-
-
 def stamp(folder: Path) -> str:
     """Of one target's generated files. A Windows checkout's line ends do not change it."""
     texts = (path.read_bytes() if (path := folder / name).is_file() else b"" for name in _PINNING)

@@ -114,6 +114,6 @@ def _cudnn_faults(target: LockedTarget, stack: Stack, version: str) -> Iterator[
     oldest, _ = cudnn_capabilities(version)
     for card in target.summary.cards:
         if card.usable and numbers(card.compute_capability or oldest) < numbers(oldest):
-            yield f"this cuDNN has no kernels for {card.name}"
+            yield f"this cuDNN has no GPU code for {card.name}"
     if not at_least(version, stack.built_cudnn):
         yield f"{stack.name} {stack.minor} refuses a cuDNN older than {stack.built_cudnn}"

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from envgen import frontends
 from envgen.backends import backend_of, torch
-from envgen.base.templating import compile_ahead, fill
+from envgen.base.templating import fill
 from envgen.bundle import record
 from envgen.bundle.condalock import conda_lock_text
 from envgen.bundle.record import LockedTarget, Record
@@ -25,19 +25,12 @@ from envgen.target.osnames import LABELS, system_label
 from envgen.target.schema import schema_text
 from envgen.target.values import package_name
 
-_IN_EVERY_BUNDLE = ("README.md", "environment.yml", "pins.txt", "requirements.txt")
 _EXPORT_FILES = {
     "pylock": ("pylock.toml",),
     "explicit": ("conda-explicit.txt",),
     "dockerfile": ("Dockerfile",),
     "apptainer": ("apptainer.def", "smoke_test.sbatch"),
 }
-
-
-def prepare() -> None:
-    """Fills the caches that `render_bundle` reads."""
-    compile_ahead(f"bundle/{name}" for name in _IN_EVERY_BUNDLE)
-    smoke_test({}, ())
 
 
 def render_bundle(

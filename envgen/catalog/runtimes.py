@@ -15,7 +15,7 @@ from envgen.catalog.cuda import cuda_releases
 _FILE = "runtimes.toml"
 _Source = Literal["wheels", "conda", "system"]
 SOURCES: tuple[str, ...] = get_args(_Source)
-SOURCE_LABELS = {"wheels": "NVIDIA's wheels", "conda": "conda-forge", "system": "the system"}
+SOURCE_LABELS = {"wheels": "NVIDIA's pip packages", "conda": "conda-forge", "system": "the system"}
 _ALWAYS_LOADED = ("cudart", "cublas", "cufft", "curand", "cusolver")
 
 

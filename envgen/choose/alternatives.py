@@ -37,6 +37,6 @@ def mentions(plan: Plan, catalog: Catalog) -> Iterator[str]:
         return
     for choice in other_backends(spec, catalog):
         yield (
-            f"Keras 3 can also run on {choice.stack.title}, which has kernels for this card: "
+            f"Keras 3 can also run on {choice.stack.title}, which has GPU code for this card: "
             f"--backend {choice.stack.backend}. {describe_plainly(choice.run)}"
         )

@@ -53,7 +53,7 @@ def objection(stack: Stack, spec: Spec, python: str | None) -> Objection | None:
 def needs(spec: Spec, stack: Stack) -> Needs:
     limit, old = wanted(spec), package_facts().torch_without_cuda
     if stack.torch:
-        shared = f"{stack.torch.title} has kernels for the card too, and the two share that CUDA."
+        shared = f"{stack.torch.title} has GPU code for the card too, and the two share that CUDA."
         return Needs(reasons=(shared, "TensorFlow on several GPUs is untried with torch's NCCL."))
     if (
         stack.on_cpu

@@ -27,14 +27,14 @@ def kernel_objection(stack: Stack, gpu: Gpu) -> Objection | None:
     by_ptx = compiles_ptx(stack, gpu)
     if stack.torch and compiles_ptx(stack.torch, gpu):
         return Objection(
-            "kernels", f"goes with {stack.torch.title}, which has no kernels for {card}"
+            "kernels", f"goes with {stack.torch.title}, which has no GPU code for {card}"
         )
     if stack.oldest and capability < numbers(stack.oldest):
         return Objection("kernels", f"does not support {card}")
     if by_ptx and not any(numbers(ptx) <= capability for ptx in stack.ptx):
-        return Objection("kernels", f"has no kernels for {card}")
+        return Objection("kernels", f"has no GPU code for {card}")
     if by_ptx and stack.ptx_newest and capability > numbers(stack.ptx_newest):
-        return Objection("kernels", f"has PTX that does not compile for {card}")
+        return Objection("kernels", f"has GPU code that does not compile for {card}")
     cuda = cuda_releases()[stack.runtime.cuda]
     # Compiled code also runs on later cards of its generation. A compiler must know the card,
     # and JAX compiles everything.
@@ -48,7 +48,7 @@ def kernel_objection(stack: Stack, gpu: Gpu) -> Objection | None:
     oldest, newest = cudnn_capabilities(stack.runtime.cudnn)
     if capability < numbers(oldest) or capability[0] > numbers(newest)[0]:
         cudnn = minor(stack.runtime.cudnn)
-        return Objection("cudnn", f"uses cuDNN {cudnn}, which has no kernels for {card}")
+        return Objection("cudnn", f"uses cuDNN {cudnn}, which has no GPU code for {card}")
     return None
 
 
@@ -71,7 +71,7 @@ def card_problem(spec: Spec, gpu: Gpu) -> str | None:
     is_on_arm = gpu.arm_host or spec.runs_on.arch == "arm64"
     if is_on_arm and spec.backend == TENSORFLOW and not load_catalog().serves(spec.os, "arm64"):
         verb = "comes with" if gpu.arm_host else "is beside"
-        return f"{gpu.name} {verb} an Arm processor, and TensorFlow's Arm wheels have no CUDA"
+        return f"{gpu.name} {verb} an Arm processor, and TensorFlow's builds for Arm have no CUDA"
     if is_on_a_board(gpu):
         return f"{gpu.name} needs NVIDIA's own builds of {name}, which envgen cannot lock"
     if gpu.arm_host and spec.runs_on.arch != "arm64":
@@ -153,8 +153,8 @@ def ptx_fault(stack: Stack, spec: Spec, gpu: Gpu) -> Objection | None:
     objection = cuda and driver_objection(spec, cuda.shipped_driver(spec.os))
     if not objection:
         return None
-    why = f"most of its kernels reach {gpu.name} as PTX {stack.ptx_version}"
-    return Objection("driver", f"{objection.reason}: {why}, for the driver to compile")
+    why = f"an older one cannot compile most of its GPU code for {gpu.name}"
+    return Objection("driver", f"{objection.reason}: {why}")
 
 
 def driver_objection(spec: Spec, needed: str | None) -> Objection | None:
@@ -166,6 +166,6 @@ def driver_objection(spec: Spec, needed: str | None) -> Objection | None:
         return Objection("driver", f"needs driver {needed} or later, not {spec.driver}")
     cap = capping_card(spec)
     if cap and cap.last_driver and not within_branch(needed, cap.last_driver):
-        reason = f"needs driver {needed} or later, and {cap.name} holds it at R{cap.last_driver}"
-        return Objection("driver", reason)
+        last = f"the last for {cap.name} is version {cap.last_driver}"
+        return Objection("driver", f"needs driver {needed} or later, and {last}")
     return None

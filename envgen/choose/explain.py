@@ -90,7 +90,7 @@ def _why_this_version(choice: Choice, rejected: Sequence[Rejection], spec: Spec)
         support = "GPU support on" if spec.gpus else "a build without CUDA for"
         yield f"{version} is the last with {support} {system}."
     elif rejected[-1].rule == "tensorflow":
-        yield f"{version} is the newest that fits the declared {spec.versions}."
+        yield f"{version} is the newest that you allowed by asking for {spec.versions}."
     else:
         newer = rejected[-1]
         yield f"{version} was chosen because {newer.tensorflow} {newer.reason}."
@@ -110,7 +110,7 @@ def _why_these_cards(choice: Choice) -> Iterator[str]:
             yield f"It reaches the GPU through tensorflow-metal {plugin}, its match."
         case Cuda():
             for card in (card for card in choice.cards if card.usable):
-                code = "PTX that compiles" if card.compiles_ptx else "kernels"
+                code = "GPU code that the driver can compile" if card.compiles_ptx else "GPU code"
                 capability = card.gpu.compute_capability
                 yield f"It has {code} for {card.gpu.name} (compute capability {capability})."
         case Cpu():
@@ -133,7 +133,7 @@ def _why_this_cuda(choice: Choice, ranking: Ranking, catalog: Catalog) -> Iterat
     if not why and any(card.gpu.compute_capability in usual.wary_of for card in choice.cards):
         yield from [f"On its usual CUDA, {usual.caution}."] * (usual != own)
     if why and why.rule != "cuda-from":
-        yield f"Its usual stack {why.reason}."
+        yield f"With its usual CUDA, it {why.reason}."
 
 
 def _why_this_driver(spec: Spec, choice: Choice) -> Iterator[str]:
@@ -144,7 +144,7 @@ def _why_this_driver(spec: Spec, choice: Choice) -> Iterator[str]:
     usable = [card.gpu for card in choice.cards if card.usable]
     if choice.min_driver != cards.library_driver(choice.stack, spec, usable):
         names = listing(g.name for g in usable if cards.cuda_for_missing_kernels(choice.stack, g))
-        yield f"Older drivers cannot compile the PTX in which most of its kernels reach {names}."
+        yield f"Older drivers cannot compile most of its GPU code for {names}."
     if not spec.driver and (cap := cards.capping_card(spec)):
         yield f"R{cap.last_driver} is the last driver branch for {cap.name}: do not go past it."
 
@@ -164,7 +164,7 @@ def _card_warnings(spec: Spec, choice: Choice, catalog: Catalog) -> Iterator[str
             yield f"{card.gpu.name} will not be used: {card.problem}."
         elif card.compiles_ptx:
             yield (
-                f"{card.gpu.name} must compile {choice.stack.name}'s kernels on first use, "
+                f"{card.gpu.name} must compile {choice.stack.name}'s GPU code on first use, "
                 "which can take half an hour. Later starts use the driver's cache."
             )
     usable = tuple(card.gpu for card in choice.cards if card.usable)
@@ -190,11 +190,11 @@ def _stack_warnings(choice: Choice) -> Iterator[str]:
     if runtime and runtime.source == "system":
         yield (
             f"CUDA {runtime.cuda} and cuDNN {runtime.cudnn} are on neither conda-forge nor PyPI. "
-            "You must install them yourself: the bundle's README says how."
+            "You must install them yourself: the generated README says how."
         )
     if choice.stack.macos:
         yield f"{choice.stack.title} needs macOS {choice.stack.macos} or later."
     if run and run.failure:
-        yield f"This stack failed verification: {run.failure}."
+        yield f"This set of versions failed our test: {run.failure}."
     elif run is None or run.rank < list(LEVELS).index("trains-on-cpu"):
-        yield "This stack has never been installed and run. Rely on it once its smoke test passes."
+        yield "These versions were never installed and run. Rely on them once they pass the test."

@@ -77,7 +77,7 @@ def _cuda_from(stack: Stack, spec: Spec) -> Objection | None:
         return Objection("cuda-from", "needs a CUDA installed by hand, which a container lacks")
     if spec.cuda_from in (None, stack.cuda_from):
         return None
-    return Objection("cuda-from", f"has no stack with CUDA from {SOURCE_LABELS[spec.cuda_from]}")
+    return Objection("cuda-from", f"cannot be had with CUDA from {SOURCE_LABELS[spec.cuda_from]}")
 
 
 def _serve(stack: Stack, spec: Spec, catalog: Catalog) -> tuple[CardFit, ...] | Objection:

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import atexit
 import contextlib
-import copy
-import gc
 import io
 import os
 import sys
@@ -16,14 +13,10 @@ import typer
 
 from envgen.cli import living, output
 from envgen.cli.app import app
-from envgen.cli.plainvalues import take_plain_values
 from envgen.errors import EnvgenError, ExitCode, InputError, ToolError, explained, redact
 
 
 def main() -> None:
-    # Most of a short run is importing, and most of its exit is collecting what was imported.
-    gc.set_threshold(1_000_000)
-    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # A cp1252 console cannot show every path or name.
@@ -50,12 +43,7 @@ def _run() -> int:
     if sys.argv[1:2] == ["run"] and sys.argv[2:] and not sys.argv[2].startswith("-"):
         # With no option of ours to read, the command need not wait for typer.
         living.run(sys.argv[2:])
-    # typer would build every command's options on each run.
-    named = [each for each in app.registered_commands if [each.name] == sys.argv[1:2]]
-    narrowed = copy.copy(app)
-    narrowed.registered_commands = named or app.registered_commands
-    command = typer.main.get_command(narrowed)
-    take_plain_values(command)
+    command = typer.main.get_command(app)
     try:
         status = command(prog_name="envgen", windows_expand_args=False, standalone_mode=False)
     except typer.TyperException as error:

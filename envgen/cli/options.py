@@ -69,6 +69,12 @@ AsOf = Annotated[str | None, _key("as-of", "DATE")]
 Backend = Annotated[str | None, _key("backend", "NAME")]
 Arch = Annotated[str | None, _key("arch", "NAME")]
 Strict = Annotated[bool, Option("--strict", help="With --from: refuse to loosen or drop a pin.")]
+Extras = Annotated[
+    list[str] | None, _text("--extra", "NAME", "With --from: also take this extra. Repeatable.")
+]
+Groups = Annotated[
+    list[str] | None, _text("--group", "NAME", "With --from: also take this group. Repeatable.")
+]
 FromSmi = Annotated[
     Path | None, _text("--from-smi", "FILE", "Read a machine's nvidia-smi or deviceQuery output.")
 ]

@@ -11,7 +11,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from typing import TextIO
 
-from envgen.base.plain import meanings, plainly
+from envgen.base import process
 from envgen.errors import EnvgenError, redact
 from envgen.report import Reporter
 
@@ -32,7 +32,7 @@ def styled(text: str, style: str, stream: TextIO | None = None) -> str:
 def say(text: str = "", first: str = "", rest: str | None = None, error: bool = False) -> None:
     """One paragraph, wrapped on a terminal and left whole in a pipe, where it may be searched."""
     stream = sys.stderr if error else sys.stdout
-    text = _CONTROL.sub("?", plainly(redact(text)))
+    text = _CONTROL.sub("?", redact(text))
     width = min(shutil.get_terminal_size().columns - 1, _WIDEST) if stream.isatty() else sys.maxsize
     indent = " " * len(first) if rest is None else rest
     if len(first) + len(text) > width:
@@ -72,12 +72,10 @@ def _redacted(value: object) -> object:
 
 
 def show_error(error: EnvgenError) -> None:
-    from envgen.base import process
-
     hidden = () if process.is_watched() else error.solver_text
     details = [line for line in error.details if line not in hidden]
     say(error.message, "error: ", "  ", error=True)
-    for line in (*details, *meanings([error.message, *details, error.hint])):
+    for line in details:
         say(line, "  ", error=True)
     if hidden:
         say("(--verbose shows the package solver's own words)", "  ", error=True)
@@ -97,11 +95,8 @@ def show_traced(text: str) -> None:
 
 class Console(Reporter):
     def __init__(self) -> None:
-        from envgen.base import process
-
         # What a program draws for itself cannot be redacted or repeated.
         self.shows_progress = sys.stderr.isatty() and not process.is_watched()
-        self._explained: set[str] = set()
 
     def step(self, message: str) -> None:
         say(f"{message}...", error=True)
@@ -111,6 +106,3 @@ class Console(Reporter):
 
     def warning(self, message: str) -> None:
         say(message, "warning: ", "  ", error=True)
-        for line in (line for line in meanings([message]) if line not in self._explained):
-            self._explained.add(line)
-            say(line, "  ", error=True)

@@ -60,6 +60,8 @@ def plan_or_make(
     from_smi: options.FromSmi = None,
     from_files: options.FromFiles = None,
     strict: options.Strict = False,
+    extras: options.Extras = None,
+    groups: options.Groups = None,
     label: options.Label = None,
     out: options.Out = None,
     latest: Annotated[
@@ -102,6 +104,8 @@ def plan_or_make(
             latest=latest,
             offline=offline,
             strict=strict,
+            extras=extras or (),
+            groups=groups or (),
             reporter=Console(),
         )
         if as_json:
@@ -119,6 +123,8 @@ def plan_or_make(
         from_smi=from_smi,
         from_files=files,
         strict=strict,
+        extras=extras or (),
+        groups=groups or (),
         reporter=Console(),
     )
     summaries = [plan.summary for plan in plans]

@@ -7,7 +7,6 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from envgen.base.plain import meanings
 from envgen.bundle.finding import command_for, naming
 from envgen.cli.output import Console, bullets, command, heading, say, table
 from envgen.findings import Finding
@@ -39,9 +38,6 @@ def show_plan(targets: Sequence[Summary], bundle: Path) -> None:
             say()
             heading("Warnings")
             bullets(target.warnings)
-        rejections = (rejection.reason for rejection in target.rejected)
-        for line in meanings([*target.reasons, *rejections, *target.warnings]):
-            say(line, "  ")
 
 
 def show_warnings(targets: Sequence[Summary]) -> None:
@@ -105,8 +101,6 @@ def show_findings(findings: Sequence[Finding]) -> None:
                 print(first + line)  # A wrapped command cannot be pasted.
             else:
                 say(line, first)
-    for line in meanings(finding.cause for finding in findings):
-        say(line)
 
 
 def show_synced(synced: Synced, stages_shown: bool, *, with_changes: bool) -> None:

@@ -167,7 +167,7 @@ def _check_other_backend(probe: Probe, case: Case) -> None:
     ):
         case.note(
             "card-ignored" if min(cards) < min(built) else "new-card",
-            f"torch has kernels for {probe.kernels}",
+            f"torch has GPU code for {probe.kernels}",
         )
     elif (cudnn := case.setup.cudnn) and dropped_by_cudnn(cudnn, case.setup.gpus):
         case.note("cudnn-lacks-card", f"cuDNN {cudnn}")

@@ -44,10 +44,3 @@ def render(
     from envgen.bundle.render import render_bundle
 
     return render_bundle(plans, locks, same_tensorflow)
-
-
-def prepare_rendering() -> None:
-    """The part that needs no lock, to be done while the solvers wait for their indexes."""
-    from envgen.bundle.render import prepare
-
-    prepare()

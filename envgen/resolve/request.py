@@ -153,7 +153,7 @@ def _detected(target: Target, reporter: Reporter) -> Target:
     line = Line(values.backend(target.backend or TENSORFLOW), on_cpu=not gpus)
     if unusual and line == TENSORFLOW_ON_GPU and not load_catalog().serves(os, arch):
         raise NoFitError(
-            "this machine has an Arm processor, and TensorFlow's Arm wheels have no CUDA",
+            "this machine has an Arm processor, and TensorFlow's builds for Arm have no CUDA",
             hint="add --backend torch or --backend jax, or use --gpu none. "
             "To make a bundle for another machine, give --gpu and --os",
         )

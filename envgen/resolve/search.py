@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Collection, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 from packaging.utils import canonicalize_name
@@ -24,7 +23,6 @@ from envgen.report import Reporter
 from envgen.resolve import held as planning
 from envgen.resolve.blame import blame
 from envgen.resolve.dating import dated, surprises
-from envgen.resolve.locking import prepare_rendering
 from envgen.solve.layers import Solved, try_target
 from envgen.solve.piplayer import Packages
 from envgen.solve.requests import Pins, stack_requirements
@@ -53,9 +51,7 @@ class Resolver:
     def resolve(self) -> tuple[list[Plan], list[Lock]]:
         specs = [self._studied(spec) for spec in self.manifest.specs()]
         plans = self._choose(specs)
-        with ThreadPoolExecutor(1) as background:
-            background.submit(prepare_rendering)
-            outcomes = self._solve(plans)
+        outcomes = self._solve(plans)
         if (knowing := list(map(_with_found_torch, specs, outcomes))) != specs:
             specs = knowing
             plans = self._choose(specs)

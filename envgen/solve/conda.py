@@ -143,7 +143,9 @@ def _ask(
         raise full
     if not result.ok:
         raise ToolError(
-            f"{failure}: the conda solver stopped", solver_text=result.tail(), hint="run it again"
+            f"{failure}: the program that reads it stopped",
+            solver_text=result.tail(),
+            hint="run it again",
         )
     if "unsatisfiable" in reply:
         text, specs = reply["unsatisfiable"].strip(), job.get("specs", ())

@@ -98,8 +98,7 @@ class _Solve:
         for name in _PIP_MAY_OWN:
             if version := disputed.pop(name, None):
                 self._notice(
-                    f"The conda channel has no {name} {version}, so pip alone supplies it. "
-                    "With environment.yml, pip will replace the copy that conda adds."
+                    f"conda-forge has no {name} {version}, so it comes from pip. This is harmless."
                 )
                 lock = replace(lock, conda=tuple(p for p in lock.conda if p.name != name))
         if disputed:

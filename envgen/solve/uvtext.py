@@ -152,7 +152,9 @@ def _known_failure(
     if in_build:
         return None
     if network.offline and _NO_NETWORK.search(text):
-        return ToolError("cannot solve offline", solver_text=lines[1:4], hint=OFFLINE_HINT)
+        return ToolError(
+            "cannot choose the versions offline", solver_text=lines[1:4], hint=OFFLINE_HINT
+        )
     if _REFUSED_LOGIN.search(text):
         hint = "check the user name and password in your pip or uv settings"
         return ToolError(

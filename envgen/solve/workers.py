@@ -1,4 +1,4 @@
-"""The processes that run rattler. This module imports little, so that one can start early."""
+"""The processes that run rattler."""
 
 from __future__ import annotations
 
@@ -6,28 +6,13 @@ import json
 import sys
 import threading
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from envgen.base import process
 
 _COMMAND = [sys.executable, "-P", str(Path(__file__).with_name("rattler_worker.py"))]
-# A spare has been told nothing and has read no index, so any run may take it.
-_spares: list[process.Conversation] = []
-
-
-@contextmanager
-def starting_one() -> Iterator[None]:
-    """rattler loads in another process while this one chooses what to ask it."""
-    _spares.append(spare := process.Conversation(_COMMAND))
-    try:
-        yield
-    finally:
-        with suppress(ValueError):
-            _spares.remove(spare)
-            spare.close()
 
 
 def run_once(
@@ -54,7 +39,7 @@ class Workers:
             if self._is_closed:
                 return process.Result(1, "", "")
             if platform not in self._running:
-                self._running[platform] = _spare_or_new()
+                self._running[platform] = process.Conversation(_COMMAND)
             worker, turn = self._running[platform], self._turns[platform]
         with turn:
             if platform in self._ends:
@@ -73,10 +58,3 @@ class Workers:
 
 def reply_in(result: process.Result) -> dict[str, Any]:
     return dict(json.loads(result.stdout.splitlines()[-1].removeprefix("= "))) if result.ok else {}
-
-
-def _spare_or_new() -> process.Conversation:
-    try:
-        return _spares.pop()
-    except IndexError:
-        return process.Conversation(_COMMAND)

@@ -5,11 +5,7 @@ import re
 import pytest
 from ruamel.yaml import YAML
 
-from envgen.base.data import TEMPLATES
-from envgen.base.plain import _REWORDED, meanings
-from envgen.cli.output import Console
 from envgen.solve.failures import network_cause
-from tests.hints.test_bundles import texts_in_the_source
 from tests.support.running import LINUX, T1000, WINDOWS, envgen
 
 pytestmark = pytest.mark.usefixtures("alone")
@@ -34,8 +30,7 @@ TARGETS = [
 
 
 def unexplained(text):
-    explained = {term.lower() for term in re.findall(r"(?m)^ *\(([\w ]+): ", text)}
-    return [m[0] for m in JARGON.finditer(text) if m[0].lower() not in explained]
+    return [found[0] for found in JARGON.finditer(text)]
 
 
 @pytest.mark.parametrize("target", TARGETS, ids=" ".join)
@@ -54,11 +49,11 @@ def test_a_summary_says_what_then_needs_then_proof_then_the_next_command(index):
     assert lines[-1].endswith("run: envgen install")
 
 
-def test_json_keeps_the_exact_terms():
+def test_json_gives_the_level_of_evidence():
     (target,) = envgen("plan", *LINUX, "--json").json["targets"]
     assert target["evidence"] == "gpu-registered"
     assert target["evidence_detail"].startswith("gpu-registered. ")
-    assert "It has kernels for Quadro T1000 (compute capability 7.5)." in target["reasons"]
+    assert "It has GPU code for Quadro T1000 (compute capability 7.5)." in target["reasons"]
 
 
 def test_a_readme_opens_with_the_steps_for_its_own_program_and_system(index, bundle):
@@ -112,36 +107,6 @@ def test_a_network_fault_is_named_in_plain_words(said, cause):
     address, why = network_cause(f"Failed to fetch: `http://127.0.0.1:1/simple/six/` {said}")
     assert address == "The address is http://127.0.0.1:1/simple/six/"
     assert cause in why
-
-
-def test_a_term_is_explained_only_where_it_is_used_as_a_word():
-    assert meanings(["add --stack to /data/bundle, or see `envgen stacks` and hook/x.whl"]) == []
-    assert meanings(["there is no wheel 0.36.2"]) == []
-    assert [line.split(":")[0] for line in meanings(["this bundle's hook"])] == ["(bundle", "(hook"]
-
-
-def test_each_rewording_still_has_its_original():
-    others = "\n".join(texts_in_the_source(but="plain.py"))
-    assert [exact for exact in _REWORDED if exact not in others] == []
-
-
-def test_a_warning_explains_its_terms(index):
-    index.add_source("raw", "1.0")
-    warned = envgen("make", *LINUX, "--add", "raw").err
-    assert "lack of a wheel" in warned
-    assert unexplained(warned) == []
-
-
-def test_warnings_explain_a_term_once(capsys):
-    console = Console()
-    console.warning("This package has no wheel.")
-    console.warning("Nor has that a wheel.")
-    assert capsys.readouterr().err.count("(wheel: ") == 1
-
-
-def test_the_smoke_test_says_stack_to_nobody():
-    texts = (path.read_text() for path in (TEMPLATES / "runtime/smoke").rglob("*.py"))
-    assert [line for text in texts for line in re.findall(r'(?<!")".*\bthis stack\b', text)] == []
 
 
 FOUR_ANSWERS = "Quadro T1000\nlinux\npython\n\n"

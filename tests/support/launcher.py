@@ -18,7 +18,7 @@ from pathlib import Path
 
 import envgen
 from envgen.base.data import OVERLAY, TEMPLATES
-from envgen.base.templating import compile_ahead
+from envgen.base.templating import _environment
 from envgen.catalog.load import load_catalog
 from envgen.hardware.names import identify
 
@@ -68,7 +68,8 @@ def _load():
             importlib.import_module(module.name)
     load_catalog()
     identify("Quadro T1000")
-    compile_ahead(str(t.relative_to(TEMPLATES).with_suffix("")) for t in TEMPLATES.rglob("*.j2"))
+    for template in TEMPLATES.rglob("*.j2"):
+        _environment().get_template(str(template.relative_to(TEMPLATES)))
     gc.freeze()
 
 
