@@ -214,7 +214,6 @@ class _Adopter:
         self._keras([wish for wish in wishes if wish.name in _KERASES])
         return Adoption(
             keys=Target.from_keys(self._keys),
-            wanted=tuple(self._wanted),
             notes=tuple(
                 Note(x.where, x.text, self.outcomes[x]) for x in lines if x in self.outcomes
             ),
@@ -222,7 +221,7 @@ class _Adopter:
             pythons=pythons,
             is_dump=self._basics >= 3,
             built=max(self._days, default=None),
-        )
+        ).with_wanted(self._wanted)
 
     def _python_for_conditions(self, pythons: Sequence[str]) -> str:
         """The newest for which the TensorFlow that the project asks of it exists."""

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 
 from envgen.catalog.packages import pip_name
 from envgen.errors import excerpt, redact
+from envgen.project.facts import Fact
 from envgen.target import values
+from envgen.target.dependency import Dependency, parse_dependency
 from envgen.target.options import Target
 
 # More lines than this with one outcome are reported together.
@@ -29,6 +32,19 @@ class Relaxed:
         return f"{self.was} {outcome}: {self.why}."
 
     def to_json(self) -> dict[str, str | None]:
+        return asdict(self)
+
+
+@dataclass(frozen=True)
+class Inferred:
+    """Something that the project does not declare, and that its files show."""
+
+    subject: str
+    value: str
+    where: str
+    why: str
+
+    def to_json(self) -> dict[str, str]:
         return asdict(self)
 
 
@@ -66,9 +82,23 @@ class Note:
 
 @dataclass(frozen=True)
 class Adoption:
-    # All but `add`.
-    keys: Target
-    wanted: tuple[Wanted, ...] = ()
+    # All but `add`. The project's private indexes are here too.
+    keys: Target = field(default_factory=Target)
+    # What goes under `add:`. Paths are relative to the bundle.
+    dependencies: tuple[Dependency, ...] = ()
+    # Constraints on packages that are not listed. They hold if something needs the package.
+    limits: tuple[Dependency, ...] = ()
+    # The versions that a lock file gives to pip packages that are not listed, by name.
+    locked: Mapping[str, str] = field(default_factory=dict)
+    # For a conda package, by its name: the same project from pip, should that serve better.
+    from_pip: Mapping[str, Dependency] = field(default_factory=dict)
+    # The packages that the project had from conda, and so never had to compile.
+    prebuilt: frozenset[str] = frozenset()
+    files: tuple[Path, ...] = ()
+    # All that those files say, with what was not taken over, such as CUDA's pins.
+    facts: tuple[Fact, ...] = ()
+    inferred: tuple[Inferred, ...] = ()
+    unknown_imports: tuple[str, ...] = ()
     notes: tuple[Note, ...] = ()
     relaxed: tuple[Relaxed, ...] = ()
     # The Pythons that the project allows, where it gives a range. Newest first.
@@ -80,7 +110,28 @@ class Adoption:
 
     @property
     def target(self) -> Target:
-        return replace(self.keys, add=tuple(dict.fromkeys(each.text for each in self.wanted)))
+        return replace(self.keys, add=tuple(dict.fromkeys(map(str, self.dependencies))))
+
+    @property
+    def wanted(self) -> tuple[Wanted, ...]:
+        return tuple(
+            Wanted(
+                str(each),
+                each.origin,
+                "py" if each.name in self.prebuilt else "",
+                str(self.from_pip[each.name]) if each.name in self.from_pip else None,
+            )
+            for each in self.dependencies
+        )
+
+    def with_wanted(self, wanted: Iterable[Wanted]) -> Adoption:
+        wanted = list(wanted)
+        return replace(
+            self,
+            dependencies=tuple(parse_dependency(each.text, each.where) for each in wanted),
+            from_pip={w.name: parse_dependency(w.from_pip, w.where) for w in wanted if w.from_pip},
+            prebuilt=frozenset(each.name for each in wanted if each.build),
+        )
 
     @property
     def report(self) -> list[str]:
@@ -102,12 +153,26 @@ class Adoption:
     def noting(self, notes: Iterable[Note] = (), relaxed: Iterable[Relaxed] = ()) -> Adoption:
         return replace(self, notes=(*self.notes, *notes), relaxed=(*self.relaxed, *relaxed))
 
-    def changing(self, wanted: Wanted, now: str | None, why: str) -> Adoption:
+    def changing(
+        self, old: Dependency | Wanted, new: Dependency | str | None, why: str
+    ) -> Adoption:
         """None leaves it out. A pin that moves twice is reported once."""
-        earlier = next((each for each in self.relaxed if each.now == wanted.text), None)
-        was = earlier.was if earlier else wanted.text
-        others = (each for each in self.wanted if now or each != wanted)
-        kept = (replace(each, text=now) if each == wanted and now else each for each in others)
+        old = parse_dependency(old.text, old.where) if isinstance(old, Wanted) else old
+        new = parse_dependency(new, old.origin) if isinstance(new, str) else new
+        earlier = next((each for each in self.relaxed if each.now == str(old)), None)
+        was, now = earlier.was if earlier else str(old), str(new) if new else None
         relaxed = [each for each in self.relaxed if each != earlier]
-        relaxed += [Relaxed(wanted.name, was, now, why)] * (was != now)
-        return replace(self, wanted=tuple(kept), relaxed=tuple(dict.fromkeys(relaxed)))
+        if was != now:
+            relaxed.append(Relaxed(old.name, was, now, why))
+        return replace(self._exchanging(old, new), relaxed=tuple(dict.fromkeys(relaxed)))
+
+    def taking_from_pip(self, name: str) -> Adoption:
+        """Exchange one of `from_pip` for the conda package of that name."""
+        old = next(each for each in self.dependencies if each.in_conda and each.name == name)
+        others = {key: each for key, each in self.from_pip.items() if key != name}
+        moved = replace(self._exchanging(old, self.from_pip[name]), from_pip=others)
+        return moved.noting([Note(old.origin, old.conda_spec, "taken from pip")])
+
+    def _exchanging(self, old: Dependency, new: Dependency | None) -> Adoption:
+        kept = (new if each == old else each for each in self.dependencies)
+        return replace(self, dependencies=tuple(each for each in kept if each))

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from poetry.core.constraints.version import parse_constraint
 
 from envgen.errors import InputError
 from envgen.project.lines import Kind, Line, included_lines, locate
@@ -123,7 +124,8 @@ def _requirement(name: str, entry: dict[str, Any]) -> str:
     markers += [f'sys_platform == "{entry["platform"]}"'] if "platform" in entry else []
     for clause in SpecifierSet(_specifier(entry.get("python", "*"))):
         version = clause.version.removesuffix(".*")
-        markers.append(f'python_version {clause.operator} "{version}"')
+        key = "python_full_version" if version.count(".") > 1 else "python_version"
+        markers.append(f'{key} {clause.operator} "{version}"')
     condition = f"; {' and '.join(sorted(markers))}" if markers else ""
     return f"{name}{extras}{_specifier(entry.get('version', '*'))}{condition}"
 
@@ -132,8 +134,6 @@ def _specifier(text: str) -> str:
     """pip's form of a range that may be Poetry's. Of alternatives, the newest."""
     with contextlib.suppress(InvalidSpecifier):
         return str(SpecifierSet("" if text.strip() == "*" else text))
-    from conda_lock._vendor.poetry.core.constraints.version import parse_constraint
-
     newest = str(parse_constraint(text)).split("||")[-1].strip()
     return (
         "" if newest == "*" else str(SpecifierSet(f"=={newest}" if newest[0].isdigit() else newest))

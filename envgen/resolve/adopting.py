@@ -45,25 +45,19 @@ class TargetLayers:
 Fit = Callable[[Adoption, TargetLayers], Adoption]
 
 
-def adopted(
-    paths: Sequence[Path],
-    setting: TargetLayers,
-    reporter: Reporter,
-    fit: Fit | None,
-    *,
-    strict: bool,
-) -> Target:
-    """Without `fit`, no index is asked."""
-    lines = [line for path in paths for line in read_project_file(_file_in(path, reporter))]
+def adopted(paths: Sequence[Path], setting: TargetLayers, reporter: Reporter) -> Adoption:
+    """No index is asked."""
+    files = tuple(_file_in(path, reporter) for path in paths)
+    lines = [line for file in files for line in read_project_file(file)]
     spec = setting.spec(Target())
     python = setting.given.python and values.python(setting.given.python)
-    adoption = _yielding_to(setting, adopt(lines, spec.runs_on, python))
-    try:
-        adoption = _framed(_with_a_known_tensorflow(adoption), setting)
-        adoption = fit(adoption, setting) if fit else adoption
-    finally:
-        for line in adoption.report:
-            reporter.notice(line)
+    adoption = _yielding_to(setting, replace(adopt(lines, spec.runs_on, python), files=files))
+    return _framed(_with_a_known_tensorflow(adoption), setting)
+
+
+def announce(adoption: Adoption, reporter: Reporter, *, strict: bool) -> None:
+    for line in adoption.report:
+        reporter.notice(line)
     if strict and adoption.relaxed:
         raise NoFitError(
             "the project's packages cannot hold as written",
@@ -72,7 +66,6 @@ def adopted(
         )
     for each in adoption.relaxed:
         reporter.warning(str(each))
-    return adoption.target
 
 
 def _file_in(path: Path, reporter: Reporter) -> Path:
@@ -108,7 +101,7 @@ def _yielding_to(setting: TargetLayers, adoption: Adoption) -> Adoption:
     if adoption.keys.tensorflow and setting.spec(Target()).backend != TENSORFLOW:
         why = "Keras runs on another back end here"
         adoption = _moved(adoption, "tensorflow", None, why)
-    return replace(adoption.with_keys(**given).noting(notes), wanted=tuple(wanted))
+    return adoption.with_keys(**given).noting(notes).with_wanted(wanted)
 
 
 def _with_a_known_tensorflow(adoption: Adoption) -> Adoption:

@@ -6,11 +6,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from envgen import frontends
 from envgen.base.textfile import read_text
 from envgen.base.wording import listing
+from envgen.bundle.record import Record
 from envgen.catalog.cuda import cuda_releases
 from envgen.catalog.load import load_catalog
 from envgen.catalog.platforms import platform_of
@@ -20,15 +20,15 @@ from envgen.errors import InputError, NoFitError
 from envgen.hardware import host
 from envgen.hardware.gpu import Machine
 from envgen.hardware.refusals import own_route
+from envgen.hardware.smi import parse_report
+from envgen.project.adoption import Adoption
 from envgen.report import Reporter
+from envgen.resolve.adopting import Fit, TargetLayers, adopted, announce
 from envgen.target import values
 from envgen.target.manifest import Manifest, with_keys
 from envgen.target.options import Target
 from envgen.target.osnames import LABELS, System, parse_os
 from envgen.target.spec import validate_target
-
-if TYPE_CHECKING:
-    from envgen.resolve.adopting import Fit
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,48 @@ class Request:
     groups: Sequence[str] = ()
 
 
+@dataclass(frozen=True)
+class Declaration:
+    """A request that has been read. An adopted project is not yet fitted to the indexes."""
+
+    request: Request
+    # envgen.yml, before the project's keys and the options go in.
+    saved: Manifest
+    # The options, with what this machine tells.
+    given: Target
+    # Both are None without --from.
+    adoption: Adoption | None = None
+    layers: TargetLayers | None = None
+
+    def manifest(self, adoption: Adoption | None = None) -> Manifest:
+        """envgen.yml as it would be with this adoption in place of its own."""
+        adoption = adoption or self.adoption or Adoption()
+        return with_keys(self.saved, adoption.target.updated(self.given), self.request.label)
+
+    def settle(self, reporter: Reporter, fitted: Adoption | None = None) -> Manifest:
+        """Tell the user what became of the project, or refuse it under --strict."""
+        if adoption := fitted or self.adoption:
+            announce(adoption, reporter, strict=self.request.strict)
+        return self.manifest(adoption)
+
+
 def declare(
     saved: Manifest | None, request: Request, reporter: Reporter, fit: Fit | None = None
 ) -> Manifest:
+    read = read_request(saved, request, reporter)
+    if fit and read.adoption and read.layers:
+        return read.settle(reporter, fit(read.adoption, read.layers))
+    return read.settle(reporter)
+
+
+def read_request(
+    saved: Manifest | None,
+    request: Request,
+    reporter: Reporter,
+    bundle: Path | None = None,
+    record: Record | None = None,
+) -> Declaration:
+    """No index is asked. The record tells what an earlier --from wrote into envgen.yml."""
     manifest, label, given = saved or Manifest(), request.label, request.target
     validate_target(given)
     machine = read_machine(request.from_smi) if request.from_smi else None
@@ -74,15 +113,18 @@ def declare(
         reporter.notice(f"Taking {listing(taken)} from {request.from_smi}.")
     if saved is None:
         given = _with_todays_glibc(given, manifest)
-    if request.from_files:
-        given = _adopted(
-            request, with_keys(manifest, Target(), label, outdated), given, reporter, fit
-        ).updated(given)
+    if outdated:
+        manifest = with_keys(manifest, Target(), label, outdated)
     given = given.updated(frontends.detect(current.updated(given), reporter))
-    manifest = with_keys(manifest, given, label, outdated)
-    for text in dict.fromkeys(target.os for target in manifest.targets().values()):
+    targets = with_keys(manifest, given, label).targets().values()
+    for text in dict.fromkeys(target.os for target in targets):
         _warn_of_unread_words(text or "linux", reporter)
-    return manifest
+    if not request.from_files:
+        return Declaration(request, manifest, given)
+    layers = _layers(manifest, given, label)
+    return Declaration(
+        request, manifest, given, adopted(request.from_files, layers, reporter), layers
+    )
 
 
 def _is_another_system(new: str, old: str) -> bool:
@@ -165,8 +207,6 @@ def _detected(target: Target, reporter: Reporter) -> Target:
 def read_machine(report: Path | None) -> Machine:
     """The machine in a pasted report, or this one."""
     if report:
-        from envgen.hardware.smi import parse_report
-
         return parse_report(read_text(report))
     machine = host.detect()
     if not machine.gpus:
@@ -183,17 +223,12 @@ def gpu_names(machine: Machine) -> tuple[str, ...]:
     return tuple(dict.fromkeys(gpu.name for gpu in machine.gpus))
 
 
-def _adopted(
-    request: Request, manifest: Manifest, given: Target, reporter: Reporter, fit: Fit | None
-) -> Target:
-    from envgen.resolve.adopting import TargetLayers, adopted
-
-    saved, label = manifest.common, request.label
+def _layers(manifest: Manifest, given: Target, label: str | None) -> TargetLayers:
+    saved = manifest.common
     if label:
         saved = saved.updated(manifest.named.get(label, Target()))
     elif manifest.named:
         # What a team shares is fitted to its first target, whose own keys come first.
         label, own = next(iter(manifest.named.items()))
         given = given.updated(own)
-    setting = TargetLayers(saved, given, label, manifest.format)
-    return adopted(request.from_files, setting, reporter, fit, strict=request.strict)
+    return TargetLayers(saved, given, label, manifest.format)

@@ -26,7 +26,7 @@ _NAMED_FOR = {
 
 def sourced(adoption: Adoption, spec: Spec, solvers: Solvers) -> Adoption:
     """conda's Python packages come from pip, so that one solver sees them all with TensorFlow's."""
-    in_conda = [each.name for each in adoption.wanted if each.in_conda and not each.build]
+    in_conda = [each.name for each in adoption.wanted if each.in_conda]
     uses_python = solvers.python_packages(in_conda, spec.runs_on) if in_conda else {}
     likely = (w for w in adoption.wanted if _is_python(w, uses_python) is not False)
     solvers.projects.prefetch(each.pip_name for each in likely)
@@ -34,7 +34,7 @@ def sourced(adoption: Adoption, spec: Spec, solvers: Solvers) -> Adoption:
     kept = [placed for each in adoption.wanted if (placed := sorter.place(each))]
     redone = {note.where for note in sorter.notes}
     notes = (note for note in adoption.notes if note.where not in redone)
-    return replace(adoption, wanted=tuple(kept), notes=tuple(notes)).noting(
+    return replace(adoption.with_wanted(kept), notes=tuple(notes)).noting(
         sorter.notes, sorter.relaxed
     )
 
@@ -43,7 +43,7 @@ def _is_python(wanted: Wanted, uses_python: dict[str, bool]) -> bool | None:
     """None when conda-forge does not have it."""
     if not wanted.in_conda or wanted.name in package_facts().pip_names:
         return True
-    return "py" in wanted.build if wanted.build else uses_python.get(wanted.name)
+    return uses_python.get(wanted.name)
 
 
 class _Sorter:
