@@ -22,7 +22,7 @@ from envgen.api import (
 from envgen.errors import EnvgenError, InputError, NoFitError, ToolError
 from envgen.findings import Finding
 from envgen.report import Reporter
-from envgen.target.options import Target
+from envgen.target.options import Index, Target
 
 if TYPE_CHECKING:
     from envgen.commands.edit import Edited
@@ -38,6 +38,7 @@ __all__ = [
     "Edited",
     "EnvgenError",
     "Finding",
+    "Index",
     "InputError",
     "Installed",
     "ListedEnvironment",

@@ -49,7 +49,7 @@ def plan(
     from envgen.commands.plan import plan_bundle
 
     return plan_bundle(
-        _request(target, label, from_smi, from_files, strict, extras, groups),
+        _request(target, bundle, label, from_smi, from_files, strict, extras, groups),
         _maybe(bundle),
         reporter,
     )
@@ -73,7 +73,7 @@ def make(
     """Choose, solve and write the bundle. `target` is saved in its envgen.yml."""
     from envgen.commands.make import make_bundle
 
-    request = _request(target, label, from_smi, from_files, strict, extras, groups)
+    request = _request(target, bundle, label, from_smi, from_files, strict, extras, groups)
     return make_bundle(request, _path(bundle), reporter, latest=latest, offline=offline)
 
 
@@ -347,6 +347,7 @@ def _maybe(location: Location | None) -> Path | None:
 
 def _request(
     target: Target | None,
+    bundle: Location | None,
     label: str | None,
     from_smi: Location | None,
     from_files: Sequence[Location],
@@ -355,6 +356,8 @@ def _request(
     groups: Sequence[str],
 ) -> Request:
     from envgen.resolve.request import Request
+    from envgen.target.typed import as_stored
 
     files = [user_path(file) for file in from_files]
-    return Request(target or Target(), label, _maybe(from_smi), files, strict, extras, groups)
+    stored = as_stored(target or Target(), _maybe(bundle) or bundle_here())
+    return Request(stored, label, _maybe(from_smi), files, strict, extras, groups)

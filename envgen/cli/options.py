@@ -68,6 +68,10 @@ Export = Annotated[list[str] | None, _key("export", "FORMAT")]
 AsOf = Annotated[str | None, _key("as-of", "DATE")]
 Backend = Annotated[str | None, _key("backend", "NAME")]
 Arch = Annotated[str | None, _key("arch", "NAME")]
+Indexes = Annotated[
+    list[str] | None,
+    _text("--index", "NAME=URL", "A private index that serves the packages being added."),
+]
 Strict = Annotated[bool, Option("--strict", help="With --from: refuse to loosen or drop a pin.")]
 Extras = Annotated[
     list[str] | None, _text("--extra", "NAME", "With --from: also take this extra. Repeatable.")

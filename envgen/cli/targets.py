@@ -13,7 +13,7 @@ from envgen.base.wording import quoted
 from envgen.bundle.finding import bundle_here
 from envgen.cli import options, views
 from envgen.cli.output import Console, command, say, show_json
-from envgen.target.options import Target
+from envgen.target.options import Target, parse_index
 
 MAKE_HELP = """Choose versions that fit a GPU, and write them down.
 
@@ -45,6 +45,7 @@ def plan_or_make(
     keras: options.Keras = None,
     tensorflow: options.TensorFlow = None,
     add: options.Add = None,
+    indexes: options.Indexes = None,
     name: options.Name = None,
     driver: options.Driver = None,
     cuda: options.Cuda = None,
@@ -92,6 +93,7 @@ def plan_or_make(
         as_of=as_of,
         backend=backend,
         arch=arch,
+        indexes=[parse_index(text) for text in indexes or ()],
     )
     bundle, files = out or bundle_here(), from_files or ()
     if context.info_name == "make":

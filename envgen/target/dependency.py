@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
 from dataclasses import dataclass, field, replace
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -135,6 +136,23 @@ def parse_dependency(text: str, origin: str = "") -> Dependency:
     return dependency
 
 
+def relative_to_bundle(text: str, bundle: Path, written_in: Path = Path()) -> str:
+    """An entry of `add:` whose path, if it has one, starts from the folder `written_in`."""
+    dependency = parse_dependency(text)
+    if not isinstance(source := dependency.source, FromPath):
+        return text
+    # Links are not followed: where one leads is this machine's business.
+    place = os.path.abspath(written_in / os.path.expanduser(source.path))  # noqa: PTH100, PTH111
+    try:
+        path = Path(os.path.relpath(place, bundle)).as_posix()
+    except ValueError as error:
+        raise InputError(
+            f"{source.path} is on another drive than {bundle}, so teammates could not find it",
+            hint="copy it into the project's folder",
+        ) from error
+    return str(replace(dependency, source=replace(source, path=path)))
+
+
 def _in_conda(text: str, origin: str) -> Dependency:
     match = _CONDA_SPEC.fullmatch(text.strip().lower())
     if not match:
@@ -164,7 +182,8 @@ def _direct(text: str, origin: str, *, editable: bool) -> Dependency:
     text, *marker = re.split(r"\s+;|;\s+(?=\w+\s*[<>=!~])", text, maxsplit=1)
     named = _NAMED.fullmatch(text)
     name, place = named.groups() if named else ("", text)
-    place, extras = re.fullmatch(r"(.*?)(\[[\w\s,.-]*\])?", place.strip(), re.DOTALL).groups("")  # type: ignore[union-attr]
+    bare = re.sub(r"\[[\w\s,.-]*\]$", "", place.strip())
+    place, extras = bare, place.strip().removeprefix(bare)
     source: Source
     if _ADDRESS.match(place):
         place, _, fragment = place.partition("#")
@@ -172,11 +191,7 @@ def _direct(text: str, origin: str, *, editable: bool) -> Dependency:
         name = name or options.get("egg", "")
         source = _at_address(place, options, editable=editable)
     else:
-        source = FromPath(place.replace("\\", "/").rstrip("/") or "/", editable)
-    if editable and isinstance(source, FromPath) and source.is_archive:
-        raise InputError(
-            f"{place} is a file, and only a folder can be editable", hint="leave out -e"
-        )
+        source = _at_path(place, editable=editable)
     name = name or _name_of_wheel(place)
     # A stand-in name lets pip's own grammar check the extras and the marker.
     parsed = _on_an_index(";".join([(name or "unnamed") + extras, *marker]), origin)
@@ -187,14 +202,27 @@ def _direct(text: str, origin: str, *, editable: bool) -> Dependency:
     )
 
 
+def _at_path(text: str, *, editable: bool) -> FromPath:
+    path = FromPath(PurePosixPath(text.strip().replace("\\", "/")).as_posix(), editable)
+    if editable and path.is_archive:
+        raise InputError(
+            f"{text} is a file, and only a folder can be editable", hint="leave out -e"
+        )
+    # Requirements files have no way to quote these, and would take a final [x] for an extra.
+    if re.search(r'["#]|\$\{|[]\s]$', path.path):
+        raise InputError(
+            f"pip cannot read the path {text!r}",
+            hint='rename it, without " # or ${, and with no ] or space at its end',
+        )
+    return path
+
+
 def _at_address(address: str, options: dict[str, str], *, editable: bool) -> Source:
     scheme, _, rest = address.partition(":")
     if scheme == "file":
         path = unquote(rest.removeprefix("//localhost").removeprefix("//"))
-        return FromPath(re.sub(r"^/(?=[A-Za-z]:)", "", path), editable)
-    # ssh's "git@" names an account that everyone shares.
-    shown = re.sub(r"^git\+ssh://[\w.-]+@", "git+ssh://", address)
-    if redact(shown) != shown:
+        return _at_path(re.sub(r"^/(?=[A-Za-z]:)", "", path), editable=editable)
+    if _holds_a_login(address):
         raise InputError(
             f"{excerpt(address, 200)} holds a login, which must not be saved in a bundle",
             hint="leave it out, and keep it in ~/.netrc or in git's credential helper",
@@ -214,6 +242,13 @@ def _at_address(address: str, options: dict[str, str], *, editable: bool) -> Sou
     )
 
 
+def _holds_a_login(address: str) -> bool:
+    # ssh's "git@" names an account that everyone shares, and git's "@v1" is a reference.
+    host, _, path = re.sub(r"^git\+ssh://[\w.-]+@|^.*?://", "", address).partition("/")
+    is_plain_host = re.fullmatch(r"(?:[\w.-]*|\[[\w:]+\])(?::\d+)?", host)
+    return not is_plain_host or redact(f"/{path}") != f"/{path}"
+
+
 def _in_git(address: str, subdirectory: str | None) -> FromGit:
     path = urlsplit(address).path
     reference = path.rpartition("@")[2] if "@" in path else None
@@ -228,7 +263,11 @@ def _spelled(source: FromPath | FromGit | FromUrl) -> str:
         return source.url
     if isinstance(source, FromPath):
         # A bare word would be read back as a package's name.
-        return source.path if re.match(r"[.~/]|[A-Za-z]:/", source.path) else f"./{source.path}"
+        return (
+            source.path
+            if re.match(r"\.\.?(/|$)|[~/]|[A-Za-z]:/", source.path)
+            else f"./{source.path}"
+        )
     reference = f"@{source.reference}" if source.reference else ""
     subdirectory = f"#subdirectory={source.subdirectory}" if source.subdirectory else ""
     return f"git+{source.url}{reference}{subdirectory}"

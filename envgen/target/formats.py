@@ -8,6 +8,7 @@ from typing import Any
 
 from envgen.base.wording import listing
 from envgen.errors import InputError, excerpt
+from envgen.target.dependency import parse_dependency
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,9 @@ FIRST = Format(
     name="tf-gpu",
     name_for_r="r-tensorflow",
 )
-FORMATS = [FIRST, replace(FIRST, number=2, keys=(*FIRST.keys, "as-of", "backend", "arch"))]
+SECOND = replace(FIRST, number=2, keys=(*FIRST.keys, "as-of", "backend", "arch"))
+THIRD = replace(SECOND, number=3, keys=(*SECOND.keys, "indexes"))
+FORMATS = [FIRST, SECOND, THIRD]
 # The ways to write "no GPU", which the first format lacks.
 NO_GPU = ("none", "cpu", "no gpu", "cpu only", "cpu-only")
 
@@ -51,9 +54,23 @@ def format_named(version: object, where: str) -> Format:
 
 def lowest_format(*targets: Mapping[str, Any]) -> Format:
     """The oldest that holds these keys, so that teammates need not upgrade without cause."""
-    wanted = {key for keys in targets for key in keys}
-    on_cpu = any(is_no_gpu(text) for keys in targets for text in keys.get("gpu", ()))
-    return next(known for known in FORMATS[on_cpu:] if wanted <= set(known.keys))
+    needed = [
+        _first_to_hold(key, item)
+        for keys in targets
+        for key, value in keys.items()
+        for item in (value if isinstance(value, list | tuple) else [value])
+    ]
+    return max(needed, key=lambda known: known.number, default=FIRST)
+
+
+def _first_to_hold(key: str, value: Any) -> Format:
+    if key == "gpu" and is_no_gpu(value):
+        return SECOND
+    if key == "add" and parse_dependency(value).is_direct:
+        return THIRD
+    if key == "export" and value.strip().lower() in ("uv", "pixi"):
+        return THIRD
+    return next(known for known in FORMATS if key in known.keys)
 
 
 def is_no_gpu(text: str) -> bool:

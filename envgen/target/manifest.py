@@ -5,10 +5,12 @@ from __future__ import annotations
 import io
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from packaging.utils import canonicalize_name
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import Comment, CommentedSeq
 from ruamel.yaml.error import YAMLError
@@ -72,8 +74,18 @@ def with_keys(
 
     `packages`, if any, take the place of its `add:` list.
     """
-    old = manifest.named.get(label, Target()) if label else manifest.common
-    before, after = old.declared(), old.updated(changes).declared()
+    old = _own(manifest, label)
+    shared = {index.name: index.url for index in manifest.common.indexes}
+    indexes = [
+        replace(index, url=index.url or shared.get(index.name, "")) for index in changes.indexes
+    ]
+    new = old.updated(replace(changes, indexes=indexes))
+    for index in (index for index in new.indexes if not index.url):
+        raise InputError(
+            f"{FILE_NAME} has no index named {index.name}",
+            hint=f"give its address too: --index {index.name}=URL",
+        )
+    before, after = old.declared(), new.declared()
     after |= {"add": tuple(packages)} if packages else {}
     changed = {key: value for key, value in after.items() if before.get(key) != value}
     removed = [key for key in without if key in before]
@@ -113,21 +125,36 @@ def with_keys(
 
 def without_packages(manifest: Manifest, label: str | None, unwanted: Collection[str]) -> Manifest:
     """In a list of one package a line, a comment beside one stays on as a line of its own."""
-    own = manifest.named[label] if label else manifest.common
+    own = _own(manifest, label)
     kept = [text for text in own.add if text not in unwanted]
     if len(kept) == len(own.add):
         return manifest
+
+    def rewritten() -> Manifest:
+        return with_keys(manifest, Target(), label, [] if kept else ["add"], kept)
+
     section, lines = YAML().load(manifest.text), manifest.text.split("\n")
     section = _section(_section(section, "targets"), label) if label else section
     items = section.get(_spelling(section, "add"))
     if not isinstance(items, CommentedSeq) or items.fa.flow_style() or items.anchor.value:
-        return with_keys(manifest, Target(), label, ["add"] * (not kept), kept)
-    for index in reversed(range(len(items))):
-        if str(items[index]).strip() in unwanted:
+        return rewritten()
+    entries = [index for index, item in enumerate(items) if item is not None]
+    # The reader has one text for each entry, however the entry is spelled.
+    for index, text in reversed(list(zip(entries, own.add, strict=True))):
+        if text in unwanted:
             at = items.lc.item(index)[0]
             comment = re.fullmatch(r"(\s*).*?\s(#.*)", lines[at])
             lines[at : at + 1] = ["".join(comment.groups())] if comment else []
-    return parse_manifest("\n".join(lines))
+    with suppress(InputError):
+        shortened = parse_manifest("\n".join(lines))
+        if _own(shortened, label).add == tuple(kept):
+            return shortened
+    # An entry runs over several lines.
+    return rewritten()
+
+
+def _own(manifest: Manifest, label: str | None) -> Target:
+    return manifest.named.get(label, Target()) if label else manifest.common
 
 
 def _remove(section: Any, key: str) -> None:
@@ -275,11 +302,37 @@ class _Reader:
             elif key in SWITCHES:
                 declared[key] = self._switch(key, node)
             elif key in LISTS:
-                items = node.value if isinstance(node.value, list) else [node]
-                declared[key] = [self._text(key, item) for item in items if item.value is not None]
+                declared[key] = self._texts(key, node)
+            elif key == "indexes":
+                declared[key] = self._indexes(node)
             else:
                 declared[key] = self._text(key, node)
         return Target.from_keys(declared)
+
+    def _indexes(self, node: Node) -> dict[str, dict[str, object]]:
+        hint = "write it as lab: {url: URL, packages: [NAME]}"
+        if not isinstance(node.value, dict):
+            self._problem(node, "indexes must give each index a name", hint)
+            return {}
+        indexes: dict[str, dict[str, object]] = {}
+        served: set[str] = set()
+        for name, child in node.value.items():
+            self._validate("index", name, child)
+            keys = self._keys(child) if isinstance(child.value, dict) else {}
+            if "url" not in keys or not keys.keys() <= {"url", "packages"}:
+                self._problem(child, f"the index {excerpt(name)!r} takes a url and packages", hint)
+                continue
+            packages = self._texts("packages", keys.get("packages", Node(None, child.line)))
+            names = set(map(canonicalize_name, packages))
+            for twice in sorted(names & served):
+                self._problem(child, f"{twice} is under two indexes", "keep it under one")
+            served |= names
+            indexes[name] = {"url": self._text("url", keys["url"]), "packages": packages}
+        return indexes
+
+    def _texts(self, key: str, node: Node) -> list[str]:
+        items = node.value if isinstance(node.value, list) else [node]
+        return [self._text(key, item) for item in items if item.value is not None]
 
     def _text(self, key: str, node: Node) -> str:
         value = node.plain()

@@ -8,6 +8,8 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
+from envgen.errors import InputError
+
 Value = str | bool | tuple[str, ...] | dict[str, dict[str, Any]]
 
 
@@ -75,9 +77,19 @@ class Target:
         return replace(merged, add=added, indexes=(*self.indexes, *other.indexes))
 
 
+def parse_index(text: str) -> Index:
+    """`--index NAME=URL`. A name alone is an index that envgen.yml has already."""
+    name, _, url = (part.strip() for part in text.partition("="))
+    if "/" in name:
+        raise InputError("--index needs a name before the address", hint="write --index lab=URL")
+    return Index(name, url)
+
+
 def _merged(indexes: Sequence[Index]) -> tuple[Index, ...]:
     """A later entry gives its index a new address, and takes its packages from the others."""
-    urls = {index.name: index.url for index in indexes}
+    urls: dict[str, str] = {}
+    for index in indexes:
+        urls[index.name] = index.url or urls.get(index.name, "")
     served_by = {canonicalize_name(name): i.name for i in indexes for name in i.packages}
     return tuple(
         Index(name, url, tuple(sorted(p for p, by in served_by.items() if by == name)))
@@ -100,15 +112,16 @@ HELP = {
     "driver": "The installed driver, if it cannot be upgraded.",
     "cuda": "The highest CUDA allowed.",
     "cuda-from": "wheels, conda or system.",
-    "add": "A pip requirement, or conda:SPEC.",
+    "add": 'A pip requirement, conda:SPEC, a path, "-e FOLDER" or "NAME @ git+URL@REF".',
     "name": "The environment's name. Default: tf-gpu, or r-tensorflow for R.",
     "with-r": "Put R and its packages in the environment.",
     "with-spyder": "Put Spyder in the environment.",
     "with-jupyterlab": "Put JupyterLab in the environment.",
-    "export": "pylock, explicit, dockerfile or apptainer.",
+    "export": "pylock, explicit, dockerfile, apptainer, uv or pixi.",
     "as-of": "A day, month or year: take no package released later.",
     "backend": "What Keras 3 runs on: tensorflow, torch or jax. Default: tensorflow.",
     "arch": "The processor: x86-64 or arm64. Default: what the card or the system implies.",
+    "indexes": "Private package indexes by name, each with its url and the packages it serves.",
 }
 LISTS = ("gpu", "for", "add", "export")
 SWITCHES = ("with-r", "with-spyder", "with-jupyterlab")

@@ -54,6 +54,11 @@ def schema_text(comment: str) -> str:
 def _value(key: str) -> dict[str, Any]:
     if key in SWITCHES:
         return {"type": "boolean"}
+    if key == "indexes":
+        names = {"type": ["string", "array", "null"], "items": {"type": "string"}}
+        parts = {"url": {"type": "string"}, "packages": names}
+        entry = {"properties": parts, "required": ["url"], "additionalProperties": False}
+        return {"type": ["object", "null"], "additionalProperties": {"type": "object", **entry}}
     # Editors read an unquoted 3.10 as a number. envgen reads it as it is written.
     kinds = ["string", "number", "null"]
     examples = {"examples": list(_SUGGESTIONS[key])} if key in _SUGGESTIONS else {}

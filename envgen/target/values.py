@@ -17,16 +17,17 @@ from envgen.catalog.load import load_catalog
 from envgen.catalog.platforms import Platform, find_platform
 from envgen.catalog.runtimes import SOURCES
 from envgen.catalog.stacks import BACKENDS, TENSORFLOW_ON_GPU, Line
-from envgen.errors import InputError, did_you_mean, excerpt
+from envgen.errors import InputError, did_you_mean, excerpt, redact
 from envgen.hardware.gpu import Gpu
 from envgen.hardware.names import identify
 from envgen.target.dependency import CONDA_PREFIX as CONDA_PREFIX
 from envgen.target.dependency import parse_dependency
 from envgen.target.formats import is_no_gpu
+from envgen.target.options import Index
 from envgen.target.osnames import parse_arch, parse_os, system_label
 
 FRONT_ENDS = ("python", "jupyter", "spyder", "r-keras", "r-keras3", "dotnet")
-EXPORTS = ("pylock", "explicit", "dockerfile", "apptainer")
+EXPORTS = ("pylock", "explicit", "dockerfile", "apptainer", "uv", "pixi")
 _EXPORT_ALIASES = {
     "pylock.toml": "pylock",
     "conda-explicit": "explicit",
@@ -162,6 +163,39 @@ def package(text: str) -> str:
     return str(parse_dependency(text))
 
 
+def index_name(text: str) -> str:
+    """One that can also stand in a variable's name, as in UV_INDEX_LAB_PASSWORD."""
+    if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,63}", text, re.ASCII):
+        raise InputError(
+            f"{excerpt(text)!r} cannot be the name of an index", hint="use one word, such as lab"
+        )
+    return text
+
+
+def index_url(text: str) -> str:
+    if redact(text) != text:
+        raise InputError(
+            f"{excerpt(text, 200)} holds a login, which must not be saved in a bundle",
+            hint="leave it out, and keep it in ~/.netrc, or in UV_INDEX_NAME_USERNAME and "
+            "UV_INDEX_NAME_PASSWORD, with the index's name for NAME",
+        )
+    if not re.fullmatch(r"(?:https?://[\w\[]|file:///)[\w.~:/\[\]+%@-]*", text, re.ASCII):
+        raise InputError(
+            f"{excerpt(text, 200)!r} is not the address of a package index",
+            hint="write it as https://HOST/simple",
+        )
+    return text
+
+
+def bare_name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?", text, re.ASCII):
+        raise InputError(
+            f"{excerpt(text)!r} is not a package's name",
+            hint="give the name alone here, and its versions under add:",
+        )
+    return text
+
+
 def may_apply(
     requirement: Requirement, platform: Platform, python: str | None, extra: str = ""
 ) -> bool:
@@ -208,7 +242,20 @@ _PARSERS: dict[str, Callable[[str], object]] = {
     "name": name,
     "export": export,
     "as-of": as_of,
+    # The parts of an entry under `indexes:`.
+    "index": index_name,
+    "url": index_url,
+    "packages": bare_name,
 }
+
+
+def validate_index(index: Index) -> None:
+    validate("index", index.name)
+    for served in index.packages:
+        validate("packages", served)
+    # The address may be one that envgen.yml has already.
+    if index.url:
+        validate("url", index.url)
 
 
 def validate(key: str, text: object) -> None:

@@ -123,13 +123,13 @@ def test_windows_with_a_new_python_gets_both_ways_out():
         ("T1000", "linux", {"python": "2.7"}, ["--python 3.5"]),
         ("RTX 5090", "windows", {}, ["CUDA 11.8, which predates"]),
         ("T1000", "macos", {}, ["macOS has no driver", "--os linux"]),
-        ("GTX 750 Ti", "linux", {"tensorflow": "2.3"}, ["no kernels", "5.0"]),
+        ("GTX 750 Ti", "linux", {"tensorflow": "2.3"}, ["no GPU code", "5.0"]),
         ("GTX 970", "wsl", {}, ["Pascal", "--os linux"]),
         ("A100", "linux", {"tensorflow": "1.15"}, ["CUDA 10.0", "predates"]),
-        ("RTX 5090", "linux", {"tensorflow": "2.20"}, ["PTX", "--tensorflow 2.22"]),
+        ("RTX 5090", "linux", {"tensorflow": "2.20"}, ["does not compile", "--tensorflow 2.22"]),
         ("RTX 5090", "linux", {"driver": "550"}, ["predates", "R570"]),
         ("Tesla K80", "linux", {"driver": "535"}, ["dropped", "R470"]),
-        ("Tesla C2050", "linux", {}, ["no kernels", "Fermi"]),
+        ("Tesla C2050", "linux", {}, ["no GPU code", "Fermi"]),
         ("Jetson AGX Orin", "linux", {}, ["Arm", "JetPack"]),
         ("Apple M2", "linux", {}, ["--os macos"]),
         (["Tesla K80", "RTX 4090"], "linux", {}, ["no NVIDIA driver runs both", "R470"]),
@@ -204,7 +204,7 @@ def test_proof_says_where_the_target_differs_from_what_was_run():
 def test_an_unproven_stack_comes_with_a_warning():
     chosen = with_record(tensorflow="2.22")
     assert chosen.evidence == "documented"
-    assert "never been installed" in chosen.warnings[0]
+    assert "never installed" in chosen.warnings[0]
 
 
 def test_a_failed_stack_is_never_a_default():
@@ -216,7 +216,7 @@ def test_a_failed_stack_is_never_a_default():
     chosen = with_record(*failed)
     assert chosen.stack.version == "2.21.0"
     assert chosen.rejected[0].reason == "failed verification: abort"
-    assert "failed verification: abort" in with_record(*failed, tensorflow="2.22").warnings[0]
+    assert "failed our test: abort" in with_record(*failed, tensorflow="2.22").warnings[0]
 
 
 # Restated from the wheels and NVIDIA's notes, apart from the matrices.

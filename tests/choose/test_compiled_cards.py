@@ -57,7 +57,7 @@ def test_a_stack_that_was_not_tried_claims_nothing(alone):
 def test_floors_follow_the_ptx_that_a_card_needs(gpu, driver, minor, floor):
     plan = planned(gpu, driver=driver)
     assert (plan.stack.minor, plan.choice.min_driver) == (minor, floor)
-    assert ("PTX 8." in plan.reasons[0]) == (minor != "2.22")
+    assert ("cannot compile most" in plan.reasons[0]) == (minor != "2.22")
 
 
 def stored_before_the_faults_were_known(matrices, *options):

@@ -8,8 +8,8 @@ import pytest
 import envgen as api
 from envgen import NoFitError, Target
 from envgen.base.network import read_network
-from envgen.commands import plan as planning
 from envgen.index.releases import PackageIndex
+from envgen.resolve import held as planning
 from envgen.solve.study import study
 from envgen.target.spec import parse_target
 from tests.support.running import LINUX, WINDOWS, edit, envgen, pins

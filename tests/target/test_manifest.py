@@ -5,10 +5,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from envgen import InputError, Target
+from envgen import Index, InputError, Target
 from envgen.catalog.stacks import TENSORFLOW_ON_GPU
 from envgen.target import values
-from envgen.target.manifest import Manifest, parse_manifest, read_manifest, with_keys
+from envgen.target.manifest import (
+    Manifest,
+    parse_manifest,
+    read_manifest,
+    with_keys,
+    without_packages,
+)
 from envgen.target.osnames import parse_os
 from envgen.target.spec import parse_target
 from envgen.target.values import platform
@@ -61,6 +67,15 @@ def test_files_as_people_save_them_mean_the_same(tmp_path, content):
         ("targets:\n  ../up: {os: linux}\n", ["envgen.yml:2", "name"]),
         ("targets:\n  a: {}\n  A: {}\n", ["envgen.yml:3", "twice"]),
         ("name: !!python/object/apply:os.getcwd []\n", ["envgen.yml:1", "plain text"]),
+        ("indexes: [lab]\n", ["envgen.yml:1", "lab: {url: URL"]),
+        ("indexes:\n  lab: {packages: [a]}\n", ["envgen.yml:2", "takes a url"]),
+        ("indexes:\n  lab: {url: 'http://u:pw@127.0.0.1/'}\n", ["****@", "login", ".netrc"]),
+        ("indexes:\n  lab: {url: 'http://127.0.0.1/', packages: a>1}\n", ["name alone"]),
+        (
+            "indexes:\n  a: {url: 'file:///a', packages: x_y}\n"
+            "  b: {url: 'file:///b', packages: X-Y}\n",
+            ["envgen.yml:3", "x-y is under two"],
+        ),
         ("with-r: maybe\n", ["true or false"]),
         ("os: \x01\n", ["envgen.yml:1", "not valid YAML"]),
         (b"\x89PNG\0\0\x01\x02", ["not a text file"]),
@@ -114,7 +129,7 @@ def test_saving_options_keeps_comments_and_spelling():
     assert "OS: wsl" in saved.text
 
 
-HOSTILE = ['a"b', "a'b", "a\nb", "$(id)", "{{ 7 }}", "../up", "-rf", "a b", "a;b", "`id`", ""]
+HOSTILE = ['a"b', "a'b", "a\nb", "$(id)", "{{ 7 }}", '../"up', "-rf", "a b", "a;b", "`id`", ""]
 
 
 @pytest.mark.parametrize("text", HOSTILE)
@@ -129,13 +144,13 @@ def test_text_that_could_become_syntax_is_refused(key, text):
     [
         "six --index-url x",
         "six; os_name == '$(id)'",
-        "six @ http://127.0.0.1/six.whl",
+        "six @ http://127.0.0.1/six.whl --index-url x",
         "conda:--channel x",
         "conda:bioconda::samtools",
         "conda:git[url=x]",
     ],
 )
-def test_a_requirement_cannot_carry_options_or_addresses(text):
+def test_a_requirement_cannot_carry_options(text):
     with pytest.raises(InputError):
         values.validate("add", text)
 
@@ -242,3 +257,50 @@ def test_a_saved_glibc_goes_with_its_system(alone, bundle, os, glibc):
     bundle.mkdir()
     (bundle / "envgen.yml").write_text('gpu: T4\nos: linux\nglibc: "2.17"  # the old cluster\n')
     assert envgen("plan", "--os", os, "--json").json["targets"][0]["glibc"] == glibc
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        "- conda: ripgrep",
+        "- conda:ripgrep  # finds",
+        '- "conda:ripgrep"',
+        "- {conda: ripgrep}",
+        "- conda:\n      ripgrep",
+        "-\n    conda:ripgrep",
+        "- >-\n    conda:ripgrep",
+        "-\n  - conda: ripgrep",
+    ],
+)
+def test_a_package_is_removed_however_its_entry_is_spelled(entry):
+    manifest = parse_manifest(f"add:\n  - tqdm\n  {entry}\n  - six\nos: linux\n")
+    assert manifest.common.add == ("tqdm", "conda:ripgrep", "six")
+    left = without_packages(manifest, None, ["conda:ripgrep"])
+    assert left.common == Target(add=["tqdm", "six"], os="linux")
+
+
+@pytest.mark.parametrize(
+    ("keys", "number"),
+    [
+        ({"add": ["pandas", "conda:git"], "export": "pylock"}, 1),
+        ({"gpu": "none"}, 2),
+        ({"add": "-e .."}, 3),
+        ({"add": "a @ git+https://127.0.0.1/a@v1"}, 3),
+        ({"export": "uv"}, 3),
+        ({"indexes": [Index("lab", "http://127.0.0.1/simple")]}, 3),
+    ],
+)
+def test_the_format_rises_only_as_far_as_the_keys_need(keys, number):
+    assert with_keys(Manifest(), Target(**keys)).format.number == number
+
+
+def test_an_index_gains_packages_and_keeps_its_address_and_comments():
+    text = "format: 3\nindexes:\n  lab:  # ours\n    url: http://127.0.0.1/s\n    packages: [a]\n"
+    saved = with_keys(parse_manifest(text), Target(indexes=[Index("lab", "", ("B_c",))]))
+    assert saved.common.indexes == (Index("lab", "http://127.0.0.1/s", ("a", "b-c")),)
+    assert "# ours" in saved.text
+
+
+def test_an_unknown_index_needs_its_address():
+    with pytest.raises(InputError, match="--index lab=URL"):
+        with_keys(Manifest(), Target(indexes=[Index("lab", "", ("a",))]))
