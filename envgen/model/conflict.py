@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Kind = Literal[
@@ -24,8 +24,10 @@ class Conflict:
     kind: Kind
     # For people. Nothing may branch on it.
     detail: tuple[str, ...]
-    # The names, among those asked for, that take part in it.
+    # The names, among those asked for or constrained, that take part in it, in the order given.
     involves: tuple[str, ...] = ()
+    # Every package that the solver's explanation names, sorted.
+    mentions: tuple[str, ...] = field(default=(), kw_only=True)
     # The index gives no upload times, so a cut-off date excluded everything.
     undated: bool = False
     # Releases that a cut-off date hid might have helped.

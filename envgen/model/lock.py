@@ -8,6 +8,11 @@ from envgen.catalog.packages import pip_name
 from envgen.catalog.stacks import Stack
 from envgen.target.dependency import FromIndex, Source
 
+# Stands for a path that would mean nothing on a teammate's machine.
+LOCAL_FOLDER = "a local folder"
+# The version of a folder or repository that has to be built to tell its own.
+UNKNOWN_VERSION = "0+unknown"
+
 
 @dataclass(frozen=True)
 class CondaPackage:
@@ -33,6 +38,7 @@ class CondaPackage:
 class PipFile:
     name: str
     sha256: str
+    # 0 where the index would not say.
     size: int
     # Empty in a lock read back from a bundle: addresses are kept out of its record.
     url: str = ""
@@ -50,6 +56,18 @@ class PipPackage:
     commit: str | None = None
     # What a package with a direct source says that it needs, as pip requirements.
     requires: tuple[str, ...] = ()
+    # The address of the index that it came from, unless that is the usual one. It holds no login,
+    # has **** for a token, and is LOCAL_FOLDER for a folder on the machine that locked it.
+    index: str | None = None
+
+    @property
+    def is_direct(self) -> bool:
+        """Whether it is one particular folder, file or repository, and no index's."""
+        return not isinstance(self.source, FromIndex)
+
+    @property
+    def is_from_usual_index(self) -> bool:
+        return not self.is_direct and self.index is None
 
 
 @dataclass(frozen=True)
