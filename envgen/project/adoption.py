@@ -49,6 +49,15 @@ class Inferred:
 
 
 @dataclass(frozen=True)
+class UsedName:
+    """A library's name that the project's code uses, such as tensorflow.contrib.slim."""
+
+    name: str
+    file: str
+    line: int
+
+
+@dataclass(frozen=True)
 class Wanted:
     # As `add:` spells it.
     text: str
@@ -99,6 +108,7 @@ class Adoption:
     facts: tuple[Fact, ...] = ()
     inferred: tuple[Inferred, ...] = ()
     unknown_imports: tuple[str, ...] = ()
+    uses: tuple[UsedName, ...] = ()
     notes: tuple[Note, ...] = ()
     relaxed: tuple[Relaxed, ...] = ()
     # The Pythons that the project allows, where it gives a range. Newest first.
