@@ -8,10 +8,26 @@ import io
 import json
 import zipfile
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
+from envgen import frontends
+from envgen.backends import backend_of, torch
 from envgen.base.data import TEMPLATES
 from envgen.base.joining import join_script, with_siblings
+from envgen.base.versions import numbers
+from envgen.catalog.load import load_catalog
+from envgen.catalog.packages import package_facts, pip_name, unmet_needs
+from envgen.catalog.stacks import TENSORFLOW, Stack
+from envgen.choose.cards import compile_fault, driver_cuda, kernel_objection
+from envgen.hardware.catalog import capabilities, describe
+from envgen.hardware.gpu import Gpu
+from envgen.model.lock import Lock
+from envgen.model.plan import Objection, Plan
+from envgen.model.summary import Summary
+from envgen.model.uses import UsedName
+from envgen.target.dependency import FromGit, FromIndex, FromPath, Source
 
 HOOK = "envgen-hook"
 HOOK_FOLDER = "hook"
@@ -78,17 +94,130 @@ def _hook_code() -> dict[str, str]:
     return {**files, "envgen_hook.pth": _read(_RUNTIME / "envgen_hook.pth")}
 
 
-def smoke_test(expected: Mapping[str, object], backend_parts: Sequence[str]) -> str:
+def hook_command(version: str) -> str:
+    return f"python -m pip install --no-index --find-links {HOOK_FOLDER} {HOOK}=={version}"
+
+
+def why_left_out(stack: Stack, gpu: Gpu) -> Objection | None:
+    """The rule for a card that the bundle was not made for, at install and in the smoke test."""
+    return kernel_objection(stack, gpu) or compile_fault(stack, gpu, load_catalog())
+
+
+def served_ranges(stack: Stack) -> list[list[str]]:
+    """The compute capabilities that the stack serves, as [first, first that it does not] pairs."""
+    known = sorted(capabilities(), key=numbers)
+    ranges: list[list[str]] = []
+    for capability, following in pairwise([*known, f"{numbers(known[-1])[0] + 1}.0"]):
+        if why_left_out(stack, describe("", capability)):
+            continue
+        if ranges and ranges[-1][1] == capability:
+            ranges[-1][1] = following
+        else:
+            ranges.append([capability, following])
+    return ranges
+
+
+def smoke_test_of(
+    plan: Plan, lock: Lock, summary: Summary, hook_version: str, uses: Sequence[UsedName] = ()
+) -> str:
+    """The text of a target's smoke_test.py."""
+    parts = list(backend_of(plan.stack).SMOKE_PARTS)
+    if plan.stack.backend == TENSORFLOW and "torch" in lock.pip_versions:
+        parts += [*torch.SMOKE_PARTS, "smoke/beside_torch"]
+    expected = {
+        **_expected_stack(plan, summary),
+        **_expected_packages(plan, lock, hook_version),
+        "uses": [[use.name, use.file, use.line] for use in uses],
+        "front_ends": list(plan.spec.front_ends),
+        "front_end_settings": frontends.smoke_settings(plan, lock),
+    }
+    return smoke_test(expected, parts)
+
+
+def _expected_stack(plan: Plan, summary: Summary) -> dict[str, object]:
+    stack, runtime, shown = plan.stack, plan.stack.runtime, summary.to_json()
+    keys = (
+        "name",
+        "stack",
+        "python",
+        "cuda_from",
+        "cuda",
+        "cudnn",
+        "min_driver",
+        "gpus",
+        "backend",
+    )
+    gpus = [card.gpu for card in plan.choice.cards if card.usable]
+    era = load_catalog().superseded(stack.minor) or load_catalog().born(stack.minor)
+    return {
+        **{key: shown[key] for key in keys},
+        "platform": plan.spec.runs_on.os,
+        "wsl": plan.spec.os == "wsl",
+        "on_cpu": stack.on_cpu,
+        "rivals": list(package_facts().tensorflows) if summary.tensorflow else [],
+        "keras_module": plan.choice.keras.module,
+        "xla": backend_of(stack).compiles_with_xla(stack),
+        "torch_shares_cuda": bool(stack.torch),
+        "libraries": [
+            {"file": file, "package": runtime.package_of(library)}
+            for library, file in stack.libraries.items()
+            if runtime
+        ],
+        "driver_cuda": runtime and driver_cuda(stack, runtime.cuda, gpus),
+        "serves": served_ranges(stack) if runtime else [],
+        "machine_code": list(stack.sass) if runtime else [],
+        "era": era if stack.backend == TENSORFLOW else None,
+    }
+
+
+def _expected_packages(plan: Plan, lock: Lock, hook_version: str) -> dict[str, object]:
+    direct = {p.name: _kind(p.source) for p in lock.pip if not isinstance(p.source, FromIndex)}
+    locked = {*lock.pip_versions, *lock.conda_versions}
+    asked = [*(dependency.name for dependency in plan.spec.dependencies), *direct]
+    added = [name for name in asked if name in locked and direct.get(name) != "folder"]
+    # Where a bundle keeps a TensorBoard that is known not to start, `check` says so.
+    if "tensorboard" in locked and not any(
+        rule.package == "setuptools" for rule in unmet_needs(lock.pip_versions)
+    ):
+        added.append("tensorboard")
+    return {
+        "packages": {**lock.pip_versions, HOOK: hook_version},
+        "conda_packages": lock.conda_versions,
+        "conda_names": {
+            pip_name(p.name): p.name
+            for p in lock.conda
+            if p.is_python_package and pip_name(p.name) in lock.pip_versions
+        },
+        "direct": direct,
+        "commits": {p.name: p.commit for p in lock.pip if p.commit},
+        "added": list(dict.fromkeys(added)),
+        "package_of": {},
+        "ptx_jit": plan.choice.compiles_ptx,
+        "hook_command": hook_command(hook_version),
+    }
+
+
+def _kind(source: Source) -> str:
+    if isinstance(source, FromGit):
+        return "git"
+    return "folder" if isinstance(source, FromPath) and not source.is_archive else "file"
+
+
+def smoke_test(expected: Mapping[str, Any], backend_parts: Sequence[str]) -> str:
     """The text of smoke_test.py: its parts joined, with their imports gathered at the top."""
-    paths = [_RUNTIME / f"{name}.py" for name in (*_SMOKE_PARTS, *backend_parts, "smoke/packages")]
-    paths += [*_front_end_parts(expected.get("front_ends")), _RUNTIME / "smoke/main.py"]
+    names = [*_SMOKE_PARTS, *backend_parts, "smoke/packages"]
+    if "folder" in expected.get("direct", {}).values():
+        names.append("smoke/own_packages")
+    if expected.get("uses"):
+        names.append("smoke/names")
+    paths = [_RUNTIME / f"{name}.py" for name in names]
+    paths += [*_front_end_parts(expected.get("front_ends", ())), _RUNTIME / "smoke/main.py"]
     return join_script(_SMOKE_HEAD, "EXPECTED", expected, paths)
 
 
-def _front_end_parts(front_ends: object) -> list[Path]:
+def _front_end_parts(front_ends: Sequence[str]) -> list[Path]:
     """smoke/front_ends/r_keras.py serves `r-keras`. A front end need not have a part."""
-    names = front_ends if isinstance(front_ends, list | tuple) else []
-    wanted = {str(name).partition("=")[0].replace("-", "_") for name in names}
+    wanted = {name.partition("=")[0].replace("-", "_") for name in front_ends}
     parts = sorted((_RUNTIME / "smoke" / "front_ends").glob("*.py"), key=lambda path: path.name)
     own = (path for path in parts if path.stem in wanted)
     return list(dict.fromkeys(part for path in own for part in with_siblings(path)))
