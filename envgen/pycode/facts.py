@@ -15,7 +15,7 @@ class Import:
     level: int = 0
     # The code works without it: a failure is caught, or a test of version or platform skips it.
     optional: bool = False
-    # Outside every function, so it runs as soon as the file does.
+    # Outside every function and `if`, so it runs whenever the file is imported.
     at_once: bool = True
 
     @property
@@ -33,9 +33,9 @@ class Use:
     optional: bool = False
     at_once: bool = True
     # A row of matrices/names/signs.toml, for what the name alone does not show. Where the code does
-    # not say whose method or key it is, `name` is only the library, such as `tensorflow.keras`.
+    # not say whose method or key it is, `name` is the library, such as `pandas`, or empty.
     sign: str = ""
-    # After `from a import *` the name is a guess. These are all that it may be, `name` included.
+    # After `from a import *`, or two imports under one name, all that it may be, `name` included.
     candidates: tuple[str, ...] = ()
 
     @property
@@ -63,5 +63,5 @@ class Code:
     defines: frozenset[str] = frozenset()
     # The first line that only Python 2 accepts.
     python2_line: int | None = None
-    # The first line that no Python accepts. The statements around it are still read.
+    # The first line that cannot be read for another reason. Those around it are still read.
     broken_line: int | None = None

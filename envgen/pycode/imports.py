@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping
 
-# Not indented, so that nothing guards it.
-_IMPORT = re.compile(r"(?m)^(?:from (\.*)([\w.]*) )?import (\([^)]*\)|[^#;\n]*)")
+from envgen.pycode.reading import read_code
 
 
 def imported_at_once(files: Mapping[str, str]) -> set[str]:
@@ -26,7 +24,8 @@ def imported_at_once(files: Mapping[str, str]) -> set[str]:
 
 
 def _imports(text: str, package: list[str]) -> Iterator[str]:
-    for dots, module, names in _IMPORT.findall(text):
-        start = package[: len(package) - len(dots) + 1] if dots else []
-        for name in re.findall(r"(?:^\(?|,)\s*([\w.]+|\*)", names):
-            yield ".".join(filter(None, [*start, module, name]))
+    for found in read_code(text).imports:
+        if found.at_once and not found.optional:
+            start = package[: len(package) - found.level + 1] if found.level else []
+            for name in found.names or ("",):
+                yield ".".join(filter(None, [*start, found.module, name]))
