@@ -7,7 +7,17 @@ from collections import abc
 from collections.abc import Iterable, Mapping
 from functools import cache
 from types import NoneType, UnionType
-from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints, is_typeddict
+from typing import (
+    Any,
+    Literal,
+    NotRequired,
+    TypeVar,
+    Union,
+    get_args,
+    get_origin,
+    get_type_hints,
+    is_typeddict,
+)
 
 from envgen.errors import did_you_mean, excerpt
 
@@ -99,7 +109,10 @@ def _parts_of(shape: Any) -> tuple[Any, tuple[Any, ...]]:
 def _keys_of(shape: Any) -> tuple[Mapping[str, Any], list[str]]:
     kinds = get_type_hints(shape)
     if is_typeddict(shape):
-        return kinds, [key for key in kinds if key in shape.__required_keys__]
+        # Where annotations are postponed, a TypedDict cannot see its own NotRequired.
+        marked = get_type_hints(shape, include_extras=True)
+        needed = (key for key in kinds if key in shape.__required_keys__)
+        return kinds, [key for key in needed if get_origin(marked[key]) is not NotRequired]
     unset = dataclasses.MISSING
     fields = dataclasses.fields(shape)
     return kinds, [f.name for f in fields if f.default is unset and f.default_factory is unset]

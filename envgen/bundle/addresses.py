@@ -1,26 +1,32 @@
-"""A stored lock with its packages' addresses, which only the generated files hold."""
+"""Records of earlier envgens hold no addresses. Their bundles' generated files do."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
-from envgen.bundle.record import LockedTarget
-from envgen.model.lock import Lock
+from envgen.model.lock import LOCAL_FOLDER, Lock, PipPackage
 
+FILES_WITH_ADDRESSES = ("conda-lock.yml", "pylock.toml")
 _ADDRESS = re.compile(r"""(?m)^ *url(?::\s+| = )["']?([^\s"']+)""")
 
 
-def with_addresses(target: LockedTarget, bundle: Path) -> Lock:
-    """The files must be as they were generated. Between them they name all that they need."""
-    names = ["conda-lock.yml", *["pylock.toml"] * ("pylock" in target.spec.exports)]
-    text = "".join((target.folder(bundle) / name).read_text(encoding="utf-8") for name in names)
+def with_addresses(target: Any, bundle: object) -> Lock:
+    """To go: `target.lock` has them."""
+    return target.lock  # type: ignore[no-any-return]
+
+
+def with_addresses_from(text: str, lock: Lock) -> Lock:
     urls = {unquote(url.rpartition("/")[2]): url for url in _ADDRESS.findall(text)}
-    lock, first = target.lock, target.lock.conda[0]
-    pip = tuple(
-        replace(package, files=tuple(replace(f, url=urls.get(f.name, "")) for f in package.files))
-        for package in lock.pip
-    )
-    return replace(lock, pip=pip, channel=urls[first.file].removesuffix(lock.url_of(first)))
+    pip = tuple(_addressed(package, urls) for package in lock.pip)
+    channels = (urls[p.file].removesuffix(lock.url_of(p)) for p in lock.conda if p.file in urls)
+    return replace(lock, pip=pip, channel=next(channels, ""))
+
+
+def _addressed(package: PipPackage, urls: Mapping[str, str]) -> PipPackage:
+    files = tuple(replace(file, url=urls.get(file.name, "")) for file in package.files)
+    in_a_folder = any(file.url.startswith("file:") for file in files)
+    return replace(package, files=files, index=LOCAL_FOLDER if in_a_folder else package.index)

@@ -1,66 +1,70 @@
-"""conda-lock.yml. Importing conda-lock would take a quarter of `make`, so a test holds this to
-the bytes that conda-lock's own code writes."""
+"""conda-lock.yml, written by conda-lock's own code."""
+# mypy: disable-error-code="import-untyped"
 
 from __future__ import annotations
 
-import hashlib
-import json
-from collections.abc import Mapping, Sequence
-from typing import Any
+import tempfile
+from pathlib import Path
 
-import yaml
+from conda_lock.content_hash import compute_content_hashes
+from conda_lock.lockfile import write_conda_lock_file
+from conda_lock.lockfile.v1.models import HashModel, LockMeta
+from conda_lock.lockfile.v2prelim.models import LockedDependency, Lockfile
+from conda_lock.models.channel import Channel
+from conda_lock.models.lock_spec import LockSpecification, VersionedDependency
 
 from envgen.base.network import CHANNEL
 from envgen.catalog.platforms import Platform
-from envgen.model.lock import Lock
+from envgen.model.lock import Lock, PipPackage
 from envgen.target.values import conda_name
 
-_DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+# conda-lock and micromamba pass over a category that they are not asked for.
+_NO_ADDRESS = "no-address"
 
 
 def conda_lock_text(lock: Lock, platform: Platform) -> str:
     subdir = platform.conda_subdir
-
-    def entry(
-        name: str, version: str, manager: str, needs: Sequence[str], url: str, **hashes: str | None
-    ) -> dict[str, Any]:
-        needed = {conda_name(spec): spec[len(conda_name(spec)) :].strip() for spec in needs}
-        return {
-            "name": name,
-            "version": version,
-            "manager": manager,
-            "platform": subdir,
-            "dependencies": dict(sorted(needed.items())),
-            "url": url,
-            "hash": {kind: value for kind, value in hashes.items() if value is not None},
-            "category": "main",
-            "optional": False,
-        }
-
     packages = [
-        entry(p.name, p.version, "conda", p.depends, lock.url_of(p), md5=p.md5, sha256=p.sha256)
-        for p in lock.conda
-    ] + [
-        entry(p.name, p.version, "pip", (), p.files[0].url, sha256=p.files[0].sha256)
-        for p in lock.pip_after_conda
+        LockedDependency(
+            name=package.name,
+            version=package.version,
+            manager="conda",
+            platform=subdir,
+            dependencies={conda_name(s): s[len(conda_name(s)) :].strip() for s in package.depends},
+            url=lock.url_of(package),
+            hash=HashModel(md5=package.md5, sha256=package.sha256),
+            categories={"main"},
+        )
+        for package in lock.conda
+    ] + [_pip_entry(package, subdir) for package in lock.pip_after_conda]
+    channels = [Channel.from_string(CHANNEL)]
+    pins = [
+        VersionedDependency(name=p.name, version=p.version, manager=p.manager) for p in packages
     ]
-    packages.sort(key=lambda package: (package["manager"], package["name"]))
-    channel = {"url": CHANNEL, "used_env_vars": []}
-    metadata = {
-        "content_hash": {subdir: _content_hash(channel, packages)},
-        "channels": [channel],
-        "platforms": [subdir],
-        "sources": ["environment.yml"],
-    }
-    content = {"version": 1, "metadata": metadata, "package": packages}
-    return str(yaml.dump(content, Dumper=_DUMPER, sort_keys=False))
+    specification = LockSpecification(dependencies={subdir: [*pins]}, channels=channels, sources=[])
+    metadata = LockMeta(
+        content_hash=compute_content_hashes(specification, None),
+        channels=channels,
+        platforms=[subdir],
+        sources=["environment.yml"],
+    )
+    with tempfile.TemporaryDirectory(prefix="envgen-", ignore_cleanup_errors=True) as folder:
+        path = Path(folder, "conda-lock.yml")
+        lockfile = Lockfile(package=packages, metadata=metadata)
+        write_conda_lock_file(lockfile, path, metadata_choices=None, include_help_text=False)
+        return path.read_text(encoding="utf-8")
 
 
-def _content_hash(channel: Mapping[str, object], packages: Sequence[Mapping[str, Any]]) -> str:
-    unset: dict[str, object] = {"extras": [], "build": None, "conda_channel": None, "hash": None}
-    keys = ("name", "version", "manager", "category")
-    content = {
-        "channels": [json.dumps(channel, separators=(",", ":"))],
-        "specs": [{**unset, **{key: package[key] for key in keys}} for package in packages],
-    }
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+def _pip_entry(package: PipPackage, subdir: str) -> LockedDependency:
+    file = package.files[0] if package.files else None
+    address = file.url if file else ""
+    return LockedDependency(
+        name=package.name,
+        version=package.version,
+        manager="pip",
+        platform=subdir,
+        # It may not be empty. No installer takes a bare file name for a package on an index.
+        url=address or f"./{file.name if file else package.name}",
+        hash=HashModel(sha256=file.sha256 if file else None),
+        categories={"main" if address else _NO_ADDRESS},
+    )

@@ -48,6 +48,8 @@ def current_record(bundle: Path, reporter: Reporter) -> tuple[Manifest, Record]:
     ]
     if stale:
         details = [f"{finding.evidence}: {finding.cause}." for finding in stale]
+        if links := sorted({odd for path in used if (odd := records.odd_part(bundle, path))}):
+            remake = f"remove {listing(links)} from it, then {remake}"
         raise EnvgenError(f"{bundle} is not as it was locked", details=details, hint=remake)
     return manifest, record
 

@@ -19,6 +19,7 @@ from typing import IO, TypedDict
 
 from envgen.base.shapes import conform
 from envgen.bundle import record as records
+from envgen.bundle.finding import RECORD
 from envgen.bundle.record import LockedTarget, Record, parse_record
 from envgen.errors import EnvgenError, InputError, excerpt
 from envgen.target.manifest import FILE_NAME as MANIFEST
@@ -117,7 +118,7 @@ def read_pack(file: Path) -> Pack:
             raise InputError(f"{file} is a pack of a later envgen", hint="upgrade envgen")
         index = conform(stored, _Index)
         files = {path: _small(archive, _BUNDLE + path) for path in index["files"]}
-        record = parse_record(files[records.FILE_NAME].decode("utf-8-sig"), file)
+        record = parse_record(files[RECORD].decode("utf-8-sig"), file)
         _require_whole(files, index["files"], record)
         if (target := record.target(index["target"])) is None:
             raise ValueError("its bundle lacks its target")
@@ -160,7 +161,7 @@ def _small(archive: zipfile.ZipFile, path: str) -> bytes:
 
 
 def _require_whole(files: Mapping[str, bytes], digests: Mapping[str, str], record: Record) -> None:
-    if set(files) != {*record.files, records.FILE_NAME, MANIFEST} or record.is_intact is False:
+    if set(files) != {*record.files, RECORD, MANIFEST} or record.is_intact is False:
         raise ValueError("its bundle is not the one that was locked")
     for path, content in files.items():
         is_prose = Path(path).name in records.ONLY_READ

@@ -10,8 +10,9 @@ from urllib.parse import unquote
 
 from envgen.base.joining import embedded_data
 from envgen.base.wording import quoted
-from envgen.bundle import record as records
-from envgen.bundle.record import LockedTarget, Record, file_digest, normal_form
+from envgen.bundle.finding import RECORD
+from envgen.bundle.record import LockedTarget, Record, file_digest, normal_form, odd_part, read_file
+from envgen.bundle.requirements import is_listed
 from envgen.bundle.runtime import is_current_hook
 from envgen.findings import Finding
 from envgen.target.spec import Spec
@@ -54,6 +55,8 @@ def _edits(
 
 
 def _shown(value: object) -> str:
+    if isinstance(value, dict):
+        return "; ".join(f"{n} ({i['url']}: {_shown(i['packages'])})" for n, i in value.items())
     return ", ".join(value) if isinstance(value, list) else str(value or "unset")
 
 
@@ -61,12 +64,15 @@ def file_findings(bundle: Path, record: Record, fix: str = "") -> list[Finding]:
     findings = []
     for path, expected in record.files.items():
         found = file_digest(bundle, path)
-        if found is None:
+        if odd := odd_part(bundle, path):
+            cause = "a link or a special file stands where envgen wrote its own"
+            findings.append(Finding("file-edited", "error", odd, cause, f"remove it, then {fix}"))
+        elif found is None:
             findings.append(Finding("file-missing", "error", path, "a generated file is gone", fix))
         elif found != expected:
             cause = "a generated file was edited; changes belong in envgen.yml"
             findings.append(Finding("file-edited", "error", path, cause, fix))
-    return findings
+    return list(dict.fromkeys(findings))
 
 
 def old_hook_findings(bundle: Path, record: Record) -> list[Finding]:
@@ -86,14 +92,14 @@ def agreement_findings(bundle: Path, record: Record, fix: str = "") -> list[Find
     findings = [
         Finding("files-disagree", "error", evidence, cause, fix)
         for target in record.targets
-        for evidence in _disagreements(target, target.folder(bundle))
+        for evidence in _disagreements(target, bundle)
     ]
     is_intact = record.is_intact
     if is_intact is None and not findings and not file_findings(bundle, record):
         is_intact = all(_is_echoed(target, target.folder(bundle)) for target in record.targets)
     if is_intact is False:
         cause = "the record was edited; changes belong in envgen.yml"
-        findings.append(Finding("file-edited", "error", records.FILE_NAME, cause, fix))
+        findings.append(Finding("file-edited", "error", RECORD, cause, fix))
     return findings
 
 
@@ -111,22 +117,24 @@ def _is_echoed(target: LockedTarget, folder: Path) -> bool:
     )
 
 
-def _disagreements(target: LockedTarget, folder: Path) -> Iterator[str]:
+def _disagreements(target: LockedTarget, bundle: Path) -> Iterator[str]:
     lock = target.lock
     rest = {package.name: package.version for package in lock.pip_after_conda}
+    usual = {package.name: package.version for package in lock.pip if is_listed(package)}
     both = {
         **{f"{name} (conda)": version for name, version in lock.conda_versions.items()},
         **{f"{name} (pip)": version for name, version in rest.items()},
     }
     for name, pattern, expected in (
-        ("requirements.txt", _PIP_PIN, lock.pip_versions),
-        ("requirements-conda.txt", _PIP_PIN, rest),
+        ("requirements.txt", _PIP_PIN, usual),
+        ("requirements-conda.txt", _PIP_PIN, {n: v for n, v in usual.items() if n in rest}),
         ("environment.yml", _CONDA_PIN, lock.conda_versions),
         ("conda-lock.yml", _CONDA_LOCK_PIN, both),
     ):
-        if not (folder / name).is_file():
+        path = target.path_of(name)
+        if (content := read_file(bundle, path)) is None:
             continue
-        text = (folder / name).read_text(encoding="utf-8", errors="replace")
+        text = content.decode(errors="replace").replace("\r\n", "\n")
         found = {
             f"{package} ({manager[0]})" if manager else package: version
             for package, version, *manager in pattern.findall(text)
@@ -134,8 +142,7 @@ def _disagreements(target: LockedTarget, folder: Path) -> Iterator[str]:
         differing = sorted(p for p in {*found, *expected} if found.get(p) != expected.get(p))
         if differing:
             first, more = differing[0], len(differing) - 1
-            path = f"{target.label}/{name}" if target.label else name
             yield (
                 f"{first} is {found.get(first, 'absent')} in {path} and "
-                f"{expected.get(first, 'absent')} in {records.FILE_NAME}"
+                f"{expected.get(first, 'absent')} in {RECORD}"
             ) + (f", and {more} more differ" if more else "")

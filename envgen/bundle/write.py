@@ -15,8 +15,8 @@ from pathlib import Path
 from envgen.base.folders import free_name, is_link, make_writable, remove_if_empty, remove_tree
 from envgen.base.locks import exclusive
 from envgen.bundle import record
-from envgen.bundle.finding import PENDING, command_for
-from envgen.bundle.record import file_digest
+from envgen.bundle.finding import PENDING, RECORD, command_for
+from envgen.bundle.record import file_digest, odd_part
 from envgen.errors import InputError, ToolError
 from envgen.report import Reporter
 from envgen.target.manifest import FILE_NAME as MANIFEST
@@ -42,7 +42,7 @@ def refuse_foreign_files(bundle: Path, paths: list[str]) -> None:
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder} is a file, not a folder", hint="choose another --out")
     old = record.read_record(bundle)
-    known = {*old.files, record.FILE_NAME} if old else set()
+    known = {*old.files, RECORD} if old else set()
     foreign = [path for path in paths if _is_foreign(bundle, path, path in known)]
     if foreign:
         raise InputError(
@@ -73,7 +73,7 @@ def write_bundle(
         old = record.read_record(bundle)
         digests = old.files if old else {}
         changed = {p: c for p, c in files.items() if file_digest(bundle, p) != record.digest(p, c)}
-        obsolete = [path for path in digests if path not in files and record.FILE_NAME in changed]
+        obsolete = [path for path in digests if path not in files and RECORD in changed]
         if current != manifest_text:
             if (bundle / MANIFEST).is_symlink():
                 raise InputError(
@@ -90,7 +90,7 @@ def write_bundle(
 def _is_foreign(bundle: Path, path: str, known: bool) -> bool:
     file = bundle / path
     blocked = any(os.path.lexists(p) and not p.is_dir() for p in file.parents)
-    if blocked or file.is_symlink() or file.is_dir() or not _is_inside(bundle, path):
+    if blocked or odd_part(bundle, path) or file.is_dir():
         return True
     if known or not file.exists() or file.name.startswith("envgen_hook-"):
         return False
@@ -100,7 +100,7 @@ def _is_foreign(bundle: Path, path: str, known: bool) -> bool:
 
 def _is_inside(bundle: Path, path: str) -> bool:
     """A link in a cloned bundle must not lead a write or a deletion elsewhere."""
-    return (bundle / path).parent.resolve().is_relative_to(bundle.resolve())
+    return odd_part(bundle, path) in (None, path)
 
 
 def _with_line_ends_of(path: Path, text: str) -> bytes:
@@ -145,18 +145,16 @@ def _finish(bundle: Path, reporter: Reporter) -> None:
         (bundle / path).unlink(missing_ok=True)
         for folder in Path(path).parents[:-1]:
             remove_if_empty(bundle / folder)
-    for path in sorted(paths, key=lambda path: (path == record.FILE_NAME, path)):
+    for path in sorted(paths, key=lambda path: (path == RECORD, path)):
         if not _is_inside(bundle, path):
-            raise InputError(
-                f"{bundle / path} leads out of the bundle, through a link", hint="remove the link"
-            )
+            raise InputError(f"{bundle / path} is behind a link", hint="remove the link")
         if path == MANIFEST and _was_edited_since(bundle):
             reporter.warning(
                 f"{bundle / MANIFEST} was edited after a run was interrupted. The edit is kept, "
                 "and that run's options are not: give them again if you still want them."
             )
             continue
-        if path not in (MANIFEST, record.FILE_NAME):
+        if path not in (MANIFEST, RECORD):
             _make_way(bundle, path, old, reporter)
         (bundle / path).parent.mkdir(parents=True, exist_ok=True)
         make_writable(bundle / path)
@@ -170,7 +168,8 @@ def _require_own(folder: Path) -> None:
         return
     # The first release listed the files to delete in obsolete.json.
     names = {"files", _BEFORE, "obsolete.json"}
-    plain = folder.is_dir() and not is_link(folder) and not any(map(is_link, folder.rglob("*")))
+    within = (path.relative_to(folder).as_posix() for path in folder.rglob("*"))
+    plain = folder.is_dir() and not is_link(folder) and not any(odd_part(folder, p) for p in within)
     if not plain or not names.issuperset(entry.name for entry in folder.iterdir()):
         raise InputError(
             f"{folder} holds links or files that envgen did not put there", hint="move it away"
@@ -193,8 +192,8 @@ def _was_edited_since(bundle: Path) -> bool:
 def _make_way(bundle: Path, path: str, digests: Mapping[str, str], reporter: Reporter) -> None:
     """Whatever stands at this path and is not what envgen wrote there is kept beside it."""
     file = bundle / path
-    as_written = not file.is_symlink() and file.is_file() and path in digests
-    if not os.path.lexists(file) or (as_written and file_digest(bundle, path) == digests[path]):
+    is_as_written = path in digests and file_digest(bundle, path) == digests[path]
+    if is_as_written or not os.path.lexists(file):
         return
     copy = file.rename(free_name(file, _KEPT)).relative_to(bundle).as_posix()
     reporter.warning(f"{file} was edited. That version is kept as {copy}.")

@@ -18,8 +18,7 @@ from envgen.base.wording import listing, quoted, size
 from envgen.bundle import pack as packs
 from envgen.bundle import record as records
 from envgen.bundle import write
-from envgen.bundle.addresses import with_addresses
-from envgen.bundle.finding import command_for
+from envgen.bundle.finding import RECORD, command_for
 from envgen.bundle.open import current_record, named_target
 from envgen.bundle.pack import Member, Pack
 from envgen.bundle.record import LockedTarget, Record
@@ -69,7 +68,7 @@ def pack_bundle(bundle: Path, to: Path, label: str | None, reporter: Reporter) -
         )
     if os.path.lexists(to) and (is_link(to) or not to.is_file() or not packs.is_pack(to)):
         raise InputError(f"{to} exists, and is not a pack", hint="choose another name for --to")
-    paths = (MANIFEST, records.FILE_NAME, *record.files)
+    paths = (MANIFEST, RECORD, *record.files)
     if lost := [path for path in paths if not (bundle / path).is_file()]:
         raise InputError(f"{bundle} has lost {lost[0]}", hint=f"envgen make --out {quoted(bundle)}")
     files = {path: (bundle / path).read_bytes() for path in paths}
@@ -140,7 +139,7 @@ def _fetched(bundle: Path, target: LockedTarget, reporter: Reporter) -> dict[str
 
 def _addresses(bundle: Path, target: LockedTarget, network: Network) -> list[Callable[[], str]]:
     """The user's own mirrors come before the addresses that the bundle was locked with."""
-    lock, projects = with_addresses(target, bundle), PackageIndex(network)
+    lock, projects = target.lock, PackageIndex(network)
     channel = (network.channel or lock.channel).rstrip("/")
     channel = channel if "://" in channel else Path(channel).absolute().as_uri()
 
@@ -193,7 +192,7 @@ def _unpack_bundle(pack: Pack, bundle: Path, reporter: Reporter) -> None:
     files = dict(pack.files)
     manifest = files.pop(MANIFEST).decode("utf-8-sig", "replace").replace("\r\n", "\n")
     parse_manifest(manifest, f"{pack.file}: {MANIFEST}")
-    name = records.FILE_NAME
+    name = RECORD
     if records.file_digest(bundle, name) == records.digest(name, files[name]):
         return
     if os.path.lexists(bundle / MANIFEST) or os.path.lexists(bundle / name):
