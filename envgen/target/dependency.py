@@ -20,6 +20,7 @@ _HINT = 'write it as pandas, "pandas>=2", conda:ffmpeg, "-e ." or "NAME @ git+UR
 _CONDA_SPEC = re.compile(
     r"(?:conda-forge::)?([a-z0-9_][a-z0-9_.-]*)((?: *[<>=!~ ][a-z0-9_.*<>=!~|,+ ]*[a-z0-9*])?)"
 )
+_NO_DEPS = " --no-deps"
 _EDITABLE = re.compile(r"(?:-e|--editable)[= ]\s*(.+)")
 _NAMED = re.compile(r"([A-Za-z0-9][\w.-]*\s*(?:\[[\w\s,.-]*\])?)\s*@\s*(.+)", re.ASCII)
 _PATH = re.compile(r"[.~/\\]|[A-Za-z]:[/\\]|[^<>=!;\[]*[/\\]")
@@ -46,6 +47,8 @@ class FromPath:
     # With forward slashes on every system.
     path: str
     editable: bool = False
+    # False, spelled "--no-deps", where `add:` lists its needs in place of what it says itself.
+    with_needs: bool = True
 
     @property
     def is_archive(self) -> bool:
@@ -118,13 +121,19 @@ class Dependency:
             f"{name}{extras} @ {place}" if is_named or (name and "://" in place) else place + extras
         )
         editable = "-e " if isinstance(source, FromPath) and source.editable else ""
-        return f"{editable}{text} {marker}".rstrip()
+        alone = _NO_DEPS if isinstance(source, FromPath) and not source.with_needs else ""
+        return f"{editable}{text} {marker}".rstrip() + alone
 
 
 def parse_dependency(text: str, origin: str = "") -> Dependency:
     text = text.strip()
     if text.lower().startswith(CONDA_PREFIX):
         return _in_conda(text[len(CONDA_PREFIX) :], origin)
+    if text.endswith(_NO_DEPS):
+        whole = parse_dependency(text.removesuffix(_NO_DEPS), origin)
+        if not isinstance(whole.source, FromPath):
+            raise InputError(f"--no-deps is only for a folder or a file, not {whole}", hint=_HINT)
+        return replace(whole, source=replace(whole.source, with_needs=False))
     editable = _EDITABLE.fullmatch(text)
     rest = editable[1] if editable else text
     is_placed = _NAMED.fullmatch(rest) or _ADDRESS.match(rest) or _PATH.match(rest)

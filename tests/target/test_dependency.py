@@ -27,6 +27,7 @@ WHEEL = "lab_tools-1.0-py3-none-any.whl"
         ("CONDA:ffmpeg >=6", Dependency("ffmpeg", " >=6", source=FromConda())),
         ("-e .", Dependency("", source=FromPath(".", editable=True))),
         ("--editable=..[gpu]", Dependency("", extras=("gpu",), source=FromPath("..", True))),
+        ("-e .. --no-deps", Dependency("", source=FromPath("..", True, with_needs=False))),
         ("-e src", Dependency("", source=FromPath("src", True))),
         ("-e lab @ ../my code/", Dependency("lab", source=FromPath("../my code", True))),
         ("libs\\tools", Dependency("", source=FromPath("libs/tools"))),
