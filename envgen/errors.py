@@ -9,6 +9,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from enum import IntEnum
 
+NETWORK_HINT = (
+    "check your connection and your proxy, mirror and certificate settings, then run it again"
+)
+HIDDEN = "****"
 # A password may hold any character, so a login runs to the last @.
 _LOGIN = re.compile(
     r"""(?<=://)(?:
@@ -19,6 +23,26 @@ _LOGIN = re.compile(
     )""",
     re.VERBOSE | re.MULTILINE,
 )
+# In a git address, an @ after the path starts a revision, and ssh's `git@` is everyone's account.
+_GIT_WITHOUT_LOGIN = re.compile(
+    r"""((?:git\+ssh|ssh)://[\w.-]+@[\w.-]+(?::\d+)?/[\w./~@+-]*(?![^\s'"`]*@)
+    | git(?:\+\w+)?://[\w.-]+(?::\d+)?/[\w./~%+-]+@[\w./+-]+(?![^\s'"`]*@))""",
+    re.VERBOSE,
+)
+# The path of what can only be an index, up to its `simple` if it has one.
+_INDEX_PATH = re.compile(
+    r"""(https?://[^\s/]{1,300})(/[^\s'"`]{0,500}?)(?=/\+?simple\b)
+    | ((?:index-url|find-links|-i|-f)[ =]+https?://[^\s/]{1,300})(/[^\s'"`]*)""",
+    re.VERBOSE,
+)
+# Nothing marks a token in a path. It is told from a name by its length and its mix of characters.
+_TOKEN = re.compile(
+    r"(?=.*\d)(?=.*[A-Za-z]).*[A-Za-z0-9]{8}.*"
+    r"|(?=.*[a-z][A-Z].*[a-z][A-Z]).{10,}"
+    r"|(?=.*\d.*[A-Za-z].*\d|.*[A-Z]).{16,}"
+    r"|.*(?:[A-Za-z0-9]{16}|(?i:token|secret)).*"
+)
+_known_tokens: set[str] = set()
 _URL_TOKEN = re.compile(r"(?<=/t/)[\w-]{8,}(?=/)")
 _QUERY_SECRET = re.compile(r"(?i)(?<=[?&])([\w-]{0,40}(?:token|key|secret|sig|pass)[\w-]*=)[^&\s]+")
 
@@ -86,11 +110,34 @@ class ToolError(EnvgenError):
     exit_code = ExitCode.TOOL_FAILED
 
 
+def tokens_in(path: str) -> list[str]:
+    """The parts of an index's path that may be secret."""
+    return [part for part in path.split("/") if _TOKEN.fullmatch(part[:200])]
+
+
+def keep_secret(tokens: Iterable[str]) -> None:
+    """Hide these from now on in any address, such as those of an index's files."""
+    _known_tokens.update(tokens)
+
+
 def redact(text: str) -> str:
     """Hide passwords and tokens inside addresses."""
     if "://" in text:
-        text = _LOGIN.sub(lambda login: "****@" if login[0].endswith("@") else "****", text)
-    return _QUERY_SECRET.sub(r"\1****", _URL_TOKEN.sub("****", text))
+        pieces = _GIT_WITHOUT_LOGIN.split(text)
+        pieces[::2] = [_LOGIN.sub(_hidden_login, piece) for piece in pieces[::2]]
+        text = _INDEX_PATH.sub(_hidden_path, "".join(pieces))
+        for token in sorted(_known_tokens.copy(), key=len, reverse=True):
+            text = re.sub(rf"(?<=/){re.escape(token)}(?![\w-])", HIDDEN, text)
+    return _QUERY_SECRET.sub(rf"\1{HIDDEN}", _URL_TOKEN.sub(HIDDEN, text))
+
+
+def _hidden_login(login: re.Match[str]) -> str:
+    return f"{HIDDEN}@" if login[0].endswith("@") else HIDDEN
+
+
+def _hidden_path(match: re.Match[str]) -> str:
+    start, path = filter(None, match.groups())
+    return start + "/".join(HIDDEN if tokens_in(part) else part for part in path.split("/"))
 
 
 def excerpt(text: str, length: int = 80) -> str:
@@ -119,8 +166,3 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A question naming the closest choice, or nothing when none is close."""
     close = difflib.get_close_matches(word.lower(), list(choices), n=1)
     return f"did you mean {close[0]}?" if close else ""
-
-
-NETWORK_HINT = (
-    "check your connection and your proxy, mirror and certificate settings, then run it again"
-)

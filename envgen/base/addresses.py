@@ -5,9 +5,11 @@ from __future__ import annotations
 import base64
 import os
 import re
-from urllib.parse import quote, unquote_to_bytes
+from pathlib import Path
+from urllib.parse import quote, unquote_to_bytes, urlsplit
+from urllib.request import url2pathname
 
-from envgen.errors import InputError
+from envgen.errors import HIDDEN, InputError, redact, tokens_in
 
 _PARTS = re.compile(r"(?s)(?P<start>[^/]*://)(?:(?P<login>[^/?#]*)@)?(?P<host>[^/?#]*)(?P<rest>.*)")
 _HOST = re.compile(r"(?:[\w.-]*|\[[\da-fA-F:.]+\])(?::\d{0,5})?")
@@ -46,3 +48,18 @@ def split_login(address: str) -> tuple[str, str | None]:
 def without_credentials(address: str) -> str:
     """Also without a token in its path or its query."""
     return re.sub(r"/t/[\w-]{8,}(?=/)|[?#].*", "", split_login(address)[0])
+
+
+def is_storable(address: str) -> bool:
+    """Whether an index's address holds no login or token, and so may go into a bundle."""
+    is_bare = without_credentials(address) == address == redact(address)
+    return is_bare and HIDDEN not in address and not tokens_in(urlsplit(address).path)
+
+
+def local_path(address: str) -> Path | None:
+    """The file or folder that an address names, unless it is on a server."""
+    if address.startswith("file:"):
+        parts = urlsplit(address)
+        share = "" if parts.netloc in ("", "localhost") else f"//{parts.netloc}"
+        return Path(url2pathname(share + parts.path))
+    return None if "://" in address else Path(address)

@@ -66,7 +66,7 @@ def opener_for(
 
 def is_login_page(package: str, network: Network) -> bool:
     """uv takes any page without files for a package without releases."""
-    indexes = [] if network.offline else network.index_addresses
+    indexes = [] if network.offline else [url for _, url in network.addresses]
     pages = (fetch(f"{index.rstrip('/')}/{package}/", network) or b"" for index in indexes)
     return any(map(asks_for_login, pages))
 

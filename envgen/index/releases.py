@@ -138,7 +138,11 @@ class PackageIndex:
 
     @cached_property
     def _indexes(self) -> list[str]:
-        own = [] if self.network.no_index else self.network.index_addresses
+        own = (
+            []
+            if self.network.no_index
+            else [u for _, u in self.network.addresses if u.startswith("http")]
+        )
         return own if self.network.index or self.network.no_index else [*own, *default_index()]
 
     def _read(self, name: str) -> Project | None:
