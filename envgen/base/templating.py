@@ -22,13 +22,24 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        # A JSON string is also a valid string in YAML, TOML, Python and R.
-        string=lambda value: json.dumps(value, ensure_ascii=False),
+        string=_string,
+        toml=_toml,
         shell=shlex.quote,
         listing=listing,
         size=size,
     )
     return environment
+
+
+def _string(value: object) -> str:
+    """A JSON string is also a valid string in YAML, TOML, Python and R."""
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + " }"
+    return _string(value)
 
 
 def fill(template: str, **values: object) -> str:

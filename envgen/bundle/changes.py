@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from envgen.bundle.record import LockedTarget, Record
+from envgen.model.lock import PipPackage
+from envgen.target.dependency import FromGit, FromIndex, FromPath, FromUrl
 
 
 @dataclass(frozen=True)
@@ -31,16 +33,40 @@ def changes_between(old: Record, new: Record) -> tuple[Change, ...]:
         before, after = _packages(old.target(label)), _packages(new.target(label))
         for key in sorted(before.keys() | after.keys()):
             was, now = before.get(key), after.get(key)
-            if was != now:
-                # A build is noise, unless it is all that changed.
-                shown = 2 if was and now and was[0] == now[0] else 1
-                old_text, new_text = (" ".join(v[:shown]) if v else None for v in (was, now))
-                changes.append(Change(label, *key, old_text, new_text))
+            if was == now:
+                continue
+            # A conda build is noise, unless it is all that changed. Another source never is.
+            is_detailed = bool(was and now and (key[0] == "pip" or was[0] == now[0]))
+            changes.append(Change(label, *key, _text(was, is_detailed), _text(now, is_detailed)))
     return tuple(changes)
 
 
-def _packages(target: LockedTarget | None) -> dict[tuple[str, str], tuple[str, ...]]:
+def source_text(package: PipPackage) -> str:
+    """Where it comes from, for people. Empty for the user's usual index."""
+    match package.source:
+        case FromGit(url):
+            return f"git {url}@{(package.commit or '')[:12]}"
+        case FromPath(path, editable) if not package.files:
+            return f"-e {path}" if editable else path
+        case FromPath(place) | FromUrl(place):
+            return f"{place.partition('#sha256=')[0]}, sha256 {package.files[0].sha256[:12]}"
+        case FromIndex(str(name)):
+            return f"index {name}"
+    return ""
+
+
+def _text(state: tuple[str, str] | None, is_detailed: bool) -> str | None:
+    if state is None:
+        return None
+    return " ".join(state).strip() if is_detailed else state[0]
+
+
+def _packages(target: LockedTarget | None) -> dict[tuple[str, str], tuple[str, str]]:
+    """Each package's version, and its build or source."""
     if target is None:
         return {}
-    conda = {("conda", p.name): (p.version, p.build) for p in target.lock.conda}
-    return {**conda, **{("pip", p.name): (p.version,) for p in target.lock.pip_after_conda}}
+    packages = {("conda", p.name): (p.version, p.build) for p in target.lock.conda}
+    for package in target.lock.pip_after_conda:
+        source = source_text(package)
+        packages["pip", package.name] = (package.version, f"({source})" if source else "")
+    return packages

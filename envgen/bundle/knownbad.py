@@ -19,6 +19,7 @@ from envgen.catalog.packages import cuda_part, unmet_needs
 from envgen.catalog.runtimes import cudnn_capabilities
 from envgen.catalog.stacks import TENSORFLOW, Keras, Stack
 from envgen.choose.cards import compile_fault, ptx_fault
+from envgen.choose.ranking import rank
 from envgen.findings import Finding, Severity
 
 _Check = Callable[[LockedTarget, Stack, str], Iterator[tuple[str, str, str]]]
@@ -87,8 +88,6 @@ def _failing_cards(
 
 def _moving(target: LockedTarget, stack: Stack, update: str) -> str:
     """`update` keeps to the TensorFlow that envgen.yml names."""
-    from envgen.choose.ranking import rank  # Only a fault needs the chooser.
-
     catalog, spec = load_catalog(), target.spec
     own = rank(spec, catalog).best
     free = rank(
@@ -96,10 +95,8 @@ def _moving(target: LockedTarget, stack: Stack, update: str) -> str:
     ).best
     if not free or stack.backend != TENSORFLOW or (own and own.stack.version != stack.version):
         return f"{update} --stack"
-    folder, label = (
-        update.removeprefix("envgen update "),
-        f" --target {target.label}" * bool(target.label),
-    )
+    folder = update.removeprefix("envgen update ")
+    label = f" {target.option}" if target.label else ""
     return f"envgen make --out {folder}{label} --tensorflow {free.stack.minor}"
 
 

@@ -9,12 +9,15 @@ from dataclasses import replace
 from envgen import frontends
 from envgen.backends import backend_of
 from envgen.base.templating import fill
-from envgen.bundle import record, requirements
+from envgen.bundle import record
 from envgen.bundle.adopted import Adopted
 from envgen.bundle.condalock import conda_lock_text
+from envgen.bundle.contents import Contents
+from envgen.bundle.exports import EXPORTS
 from envgen.bundle.finding import RECORD
 from envgen.bundle.record import LockedTarget, Record
-from envgen.bundle.runtime import HOOK, HOOK_FOLDER, hook_command, hook_wheel, smoke_test_of
+from envgen.bundle.requirements import is_listed
+from envgen.bundle.runtime import HOOK, hook_wheel, smoke_test_of
 from envgen.catalog.stacks import TENSORFLOW
 from envgen.model.addresses import shareable
 from envgen.model.lock import Lock, PipFile, PipPackage, locked_distribution
@@ -22,15 +25,8 @@ from envgen.model.plan import Plan
 from envgen.model.summary import Summary
 from envgen.model.uses import UsedName
 from envgen.target.manifest import SCHEMA_FILE
-from envgen.target.osnames import LABELS, system_label
+from envgen.target.osnames import LABELS
 from envgen.target.schema import schema_text
-
-_EXPORT_FILES = {
-    "pylock": ("pylock.toml",),
-    "explicit": ("conda-explicit.txt",),
-    "dockerfile": ("Dockerfile",),
-    "apptainer": ("apptainer.def", "smoke_test.sbatch"),
-}
 
 
 def render_bundle(
@@ -48,10 +44,11 @@ def render_bundle(
     for plan, solved in zip(plans, locks, strict=True):
         label, lock = plan.spec.label, shareable(solved, plan.spec.indexes)
         summary = _as_locked(plan, lock)
-        targets.append(LockedTarget(label, record.normal_form(plan.spec), summary, lock))
+        target = LockedTarget(label, record.normal_form(plan.spec), summary, lock)
+        targets.append(target)
         uses = {use for each in adopted if each.target in (None, label) for use in each.uses}
         for name, content in _target_files(plan, lock, summary, sorted(uses)).items():
-            files[f"{label}/{name}" if label else name] = content
+            files[target.path_of(name)] = content
     if plans[0].spec.label:
         overview = fill("bundle/team-README.md", mark=record.MARK, targets=targets, labels=LABELS)
         files["README.md"] = overview.encode()
@@ -67,42 +64,37 @@ def _target_files(
 ) -> dict[str, bytes]:
     version, wheel_name, wheel = hook_wheel(_hook_settings(plan))
     wheel_file = PipFile(wheel_name, hashlib.sha256(wheel).hexdigest(), len(wheel))
-    hook = PipPackage(HOOK, version, (wheel_file,))
-    values = {
-        "mark": record.MARK,
-        "plan": plan,
-        "spec": plan.spec,
-        "stack": plan.stack,
-        "runtime": plan.stack.runtime,
-        "summary": summary,
-        "lock": lock,
-        "hook": hook,
-        "hook_folder": HOOK_FOLDER,
-        "hook_command": hook_command(version),
-        "system": system_label(plan.spec.os, summary.arch),
-        "subdir": plan.spec.runs_on.conda_subdir,
-        "extra_lists": requirements.extra_lists(lock, plan.spec),
-        "venv_works": not plan.needs_conda,
-    }
+    contents = Contents(plan, lock, summary, PipPackage(HOOK, version, (wheel_file,)))
     front_end_files = frontends.files(plan, lock)
     texts = {
-        "environment.yml": fill("bundle/environment.yml", **values),
-        **requirements.files(lock, plan.spec, values),
-        "conda-lock.yml": fill("bundle/conda-lock-head.yml", **values)
+        "environment.yml": contents.fill("bundle/environment.yml"),
+        **_requirements_files(contents),
+        "conda-lock.yml": contents.fill("bundle/conda-lock-head.yml")
         + conda_lock_text(lock, plan.spec.runs_on),
         "smoke_test.py": smoke_test_of(plan, lock, summary, version, uses),
-        "README.md": fill(
+        "README.md": contents.fill(
             "bundle/README.md",
             front_ends=frontends.readme(plan, lock),
             connects=frontends.CONNECT_SCRIPT in front_end_files,
-            **values,
         ),
         **front_end_files,
     }
     for export in plan.spec.exports:
-        texts |= {name: fill(f"exports/{name}", **values) for name in _EXPORT_FILES[export]}
+        texts |= EXPORTS[export](contents)
     encoded = {name: text.encode() for name, text in texts.items()}
-    return {**encoded, f"{HOOK_FOLDER}/{wheel_name}": wheel}
+    return {**encoded, contents.hook_path: wheel}
+
+
+def _requirements_files(contents: Contents) -> dict[str, str]:
+    lock = contents.lock
+    layers = {"requirements.txt": lock.pip, "requirements-conda.txt": lock.pip_after_conda}
+    texts = {
+        name: contents.fill(f"bundle/{name}", packages=tuple(filter(is_listed, packages)))
+        for name, packages in layers.items()
+    }
+    for extra in contents.extra_lists:
+        texts[extra.file] = contents.fill("bundle/extra-list.txt", extra=extra)
+    return texts
 
 
 def _as_locked(plan: Plan, lock: Lock) -> Summary:

@@ -6,12 +6,11 @@ then look for it on the public index. Each kind of source gets a list, which is 
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from posixpath import normpath
 from urllib.parse import quote
 
-from envgen.base.templating import fill
 from envgen.model.lock import Lock, PipPackage
 from envgen.target.dependency import FromGit, FromIndex, FromPath, FromUrl
 from envgen.target.spec import Spec
@@ -30,17 +29,6 @@ class ExtraList:
 def is_listed(package: PipPackage) -> bool:
     """Whether requirements.txt holds it."""
     return package.source == FromIndex()
-
-
-def files(lock: Lock, spec: Spec, values: Mapping[str, object]) -> dict[str, str]:
-    layers = {"requirements.txt": lock.pip, "requirements-conda.txt": lock.pip_after_conda}
-    texts = {
-        name: fill(f"bundle/{name}", packages=tuple(filter(is_listed, packages)), **values)
-        for name, packages in layers.items()
-    }
-    for extra in extra_lists(lock, spec):
-        texts[extra.file] = fill("bundle/extra-list.txt", extra=extra, **values)
-    return texts
 
 
 def extra_lists(lock: Lock, spec: Spec) -> list[ExtraList]:
