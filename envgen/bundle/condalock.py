@@ -1,5 +1,4 @@
 """conda-lock.yml, written by conda-lock's own code."""
-# mypy: disable-error-code="import-untyped"
 
 from __future__ import annotations
 

@@ -11,23 +11,33 @@ import json
 import shutil
 import stat
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
-from typing import IO, TypedDict
+from typing import IO, NotRequired, TypedDict
 
 from envgen.base.shapes import conform
 from envgen.bundle import record as records
 from envgen.bundle.finding import RECORD
 from envgen.bundle.record import LockedTarget, Record, parse_record
 from envgen.errors import EnvgenError, InputError, excerpt
+from envgen.model.lock import CondaPackage, PipPackage
+from envgen.target.dependency import FromIndex, FromPath
 from envgen.target.manifest import FILE_NAME as MANIFEST
 
 INDEX = "envgen-pack.json"
-_FORMAT = 1
+# The second adds `built`, and is written only with it.
+_FORMATS = (1, 2)
+_BUILT = "built/"
 _BUNDLE = "bundle/"
 _CHUNK = 2**20
+
+
+class _Built(TypedDict):
+    file: str
+    sha256: str
+    size: int
 
 
 class _Index(TypedDict):
@@ -35,12 +45,15 @@ class _Index(TypedDict):
     target: str | None
     # The SHA-256 of each of the bundle's files. The record has those of the packages.
     files: dict[str, str]
+    # The wheels that were built for it, by their packages' names.
+    built: NotRequired[dict[str, _Built]]
 
 
 @dataclass(frozen=True)
 class Member:
     """A package's file."""
 
+    package: str
     path: str
     algorithm: str
     digest: str
@@ -59,33 +72,63 @@ class Pack:
     target: LockedTarget
     # The bundle, envgen.yml included.
     files: Mapping[str, bytes]
+    members: tuple[Member, ...]
 
 
-def members(target: LockedTarget) -> list[Member]:
-    """conda's, laid out as a channel, and then pip's."""
-    conda = [
-        Member(
-            f"conda/{p.subdir}/{p.file}", "sha256" if p.sha256 else "md5", p.sha256 or p.md5, p.size
-        )
-        for p in target.lock.conda
-    ]
-    wheels = (package.files[0] for package in target.lock.pip)
-    return [*conda, *(Member(f"pip/{f.name}", "sha256", f.sha256, f.size) for f in wheels)]
+def is_built(package: PipPackage) -> bool:
+    """Whether a pack holds a wheel that was built for it, in place of a locked file."""
+    is_wheel = bool(package.files) and package.files[0].name.endswith(".whl")
+    return package.source != FromIndex() and not is_wheel
+
+
+def conda_member(package: CondaPackage) -> Member:
+    """They are laid out as a channel."""
+    algorithm, digest = ("sha256", package.sha256) if package.sha256 else ("md5", package.md5)
+    path = f"conda/{package.subdir}/{package.file}"
+    return Member(package.name, path, algorithm, digest, package.size)
+
+
+def pip_member(package: PipPackage) -> Member:
+    file = package.files[0]
+    return Member(package.name, f"pip/{file.name}", "sha256", file.sha256, file.size)
+
+
+def built_member(package: PipPackage, wheel: Path) -> Member:
+    with wheel.open("rb") as content:
+        digest = hashlib.file_digest(content, "sha256").hexdigest()
+    return Member(package.name, _BUILT + wheel.name, "sha256", digest, wheel.stat().st_size)
+
+
+def locked_members(target: LockedTarget) -> list[Member]:
+    pip = (package for package in target.lock.pip if not is_built(package))
+    return [*map(conda_member, target.lock.conda), *map(pip_member, pip)]
 
 
 def write_pack(
-    opened: IO[bytes], label: str | None, files: Mapping[str, bytes], packages: Mapping[str, Path]
+    opened: IO[bytes],
+    label: str | None,
+    files: Mapping[str, bytes],
+    packages: Mapping[Member, Path],
 ) -> None:
     digests = {path: hashlib.sha256(content).hexdigest() for path, content in files.items()}
-    index = json.dumps(_Index(format=_FORMAT, target=label, files=digests), indent=1)
+    index = _Index(format=1, target=label, files=digests)
+    built = {
+        each.package: _Built(
+            file=each.path.removeprefix(_BUILT), sha256=each.digest, size=each.size
+        )
+        for each in packages
+        if each.path.startswith(_BUILT)
+    }
+    if built:
+        index.update({"format": 2, "built": built})
     with zipfile.ZipFile(opened, "w") as archive:
-        archive.writestr(_entry(INDEX), index)
+        archive.writestr(_entry(INDEX), json.dumps(index, indent=1))
         for path, content in files.items():
             archive.writestr(_entry(_BUNDLE + path), content)
-        for path, file in packages.items():
+        for member, file in packages.items():
             with (
                 file.open("rb") as source,
-                archive.open(_entry(path), "w", force_zip64=True) as copy,
+                archive.open(_entry(member.path), "w", force_zip64=True) as copy,
             ):
                 shutil.copyfileobj(source, copy, _CHUNK)
 
@@ -114,7 +157,7 @@ def read_pack(file: Path) -> Pack:
                 f"{file} is not a pack", hint="give a bundle's folder, or a file from `envgen pack`"
             )
         stored = json.loads(_small(archive, INDEX))
-        if stored["format"] != _FORMAT:
+        if stored["format"] not in _FORMATS:
             raise InputError(f"{file} is a pack of a later envgen", hint="upgrade envgen")
         index = conform(stored, _Index)
         files = {path: _small(archive, _BUNDLE + path) for path in index["files"]}
@@ -122,23 +165,36 @@ def read_pack(file: Path) -> Pack:
         _require_whole(files, index["files"], record)
         if (target := record.target(index["target"])) is None:
             raise ValueError("its bundle lacks its target")
-        packages = members(target)
-        expected = {INDEX, *(_BUNDLE + path for path in files), *(each.path for each in packages)}
-        if odd := sorted(names ^ expected):
-            raise ValueError(
-                f"{odd[0]} {'does not belong in it' if odd[0] in names else 'is missing'}"
-            )
-        for member in packages:
-            with archive.open(member.path) as content:
-                if not member.matches(content):
-                    raise ValueError(f"{member.path} is not the file that was locked")
-    return Pack(file, target, files)
+        members = (*locked_members(target), *_built_members(index, target))
+        _require_only(archive, {INDEX, *(_BUNDLE + path for path in files)}, members)
+    return Pack(file, target, files, members)
+
+
+def _built_members(index: _Index, target: LockedTarget) -> Iterator[Member]:
+    """An editable package may lack its wheel, and is then installed from its folder."""
+    built = index.get("built", {})
+    for package in filter(is_built, target.lock.pip):
+        if wheel := built.get(package.name):
+            path = _BUILT + wheel["file"]
+            yield Member(package.name, path, "sha256", wheel["sha256"], wheel["size"])
+        elif not (isinstance(package.source, FromPath) and package.source.editable):
+            raise ValueError(f"{package.name} is missing")
+
+
+def _require_only(archive: zipfile.ZipFile, others: set[str], members: Sequence[Member]) -> None:
+    names = set(archive.namelist())
+    if odd := sorted(names ^ {*others, *(member.path for member in members)}):
+        raise ValueError(f"{odd[0]} {'does not belong in it' if odd[0] in names else 'is missing'}")
+    for member in members:
+        with archive.open(member.path) as content:
+            if not member.matches(content):
+                raise ValueError(f"{member.path} is not the file that was locked")
 
 
 def unpack_packages(pack: Pack, folder: Path) -> None:
     """The installers check each hash again, in case the file has changed since it was read."""
     with _opened(pack.file) as archive:
-        for member in members(pack.target):
+        for member in pack.members:
             (folder / member.path).parent.mkdir(parents=True, exist_ok=True)
             with archive.open(member.path) as source, (folder / member.path).open("wb") as copy:
                 shutil.copyfileobj(source, copy, _CHUNK)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from pathlib import PureWindowsPath
 from typing import Any
 
@@ -54,7 +54,8 @@ def source_json(source: Source) -> dict[str, Any] | None:
     if source == FromIndex():
         return None
     kind = next(name for name, kind in _KINDS.items() if isinstance(source, kind))
-    return {"kind": kind, **{key: value for key, value in asdict(source).items() if value}}
+    defaults = {field.name: field.default for field in fields(source)}
+    return {"kind": kind, **{k: v for k, v in asdict(source).items() if v != defaults[k]}}
 
 
 def pip_package(row: dict[str, Any]) -> PipPackage:
@@ -66,7 +67,7 @@ def pip_package(row: dict[str, Any]) -> PipPackage:
         package = replace(package, source=conform(row["source"], kind, "source", strict=False))
         _require_usable_source(package)
     _require_file_names(package.name, *(file.name for file in package.files))
-    if is_source_tree(package) == bool(package.files):
+    if _is_source_tree(package) == bool(package.files):
         raise ValueError("a package has no valid file name")
     Version(package.version)
     for text in package.requires:
@@ -74,7 +75,7 @@ def pip_package(row: dict[str, Any]) -> PipPackage:
     return package
 
 
-def is_source_tree(package: PipPackage) -> bool:
+def _is_source_tree(package: PipPackage) -> bool:
     """A folder or a git repository, which has no file to hash."""
     source = package.source
     return isinstance(source, FromGit) or (isinstance(source, FromPath) and not source.is_archive)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -10,7 +11,8 @@ from urllib.parse import unquote
 
 from envgen.base.joining import embedded_data
 from envgen.base.wording import quoted
-from envgen.bundle.finding import RECORD
+from envgen.bundle.adopted import Adopted, text_digest
+from envgen.bundle.finding import RECORD, command_for
 from envgen.bundle.record import LockedTarget, Record, file_digest, normal_form, odd_part, read_file
 from envgen.bundle.requirements import is_listed
 from envgen.bundle.runtime import is_current_hook
@@ -73,6 +75,33 @@ def file_findings(bundle: Path, record: Record, fix: str = "") -> list[Finding]:
             cause = "a generated file was edited; changes belong in envgen.yml"
             findings.append(Finding("file-edited", "error", path, cause, fix))
     return list(dict.fromkeys(findings))
+
+
+def adopted_findings(bundle: Path, record: Record) -> list[Finding]:
+    """A file that is gone is no fault: envgen.yml may have taken its place."""
+    cause = "this file has changed since `make --from` read it"
+    return [
+        Finding("adopted-changed", "error", _from_here(bundle, path), cause, _again(bundle, each))
+        for each in record.adopted
+        for path, expected in each.files.items()
+        if text_digest(bundle / path) not in (expected, None)
+    ]
+
+
+def _again(bundle: Path, adopted: Adopted) -> str:
+    options = {
+        "--target": [adopted.target] if adopted.target else [],
+        "--from": [_from_here(bundle, path) for path in adopted.given or adopted.files],
+        "--extra": adopted.extras,
+        "--group": adopted.groups,
+    }
+    given = (f"{option} {quoted(value)}" for option, values in options.items() for value in values)
+    return command_for("make", bundle, *given)
+
+
+def _from_here(bundle: Path, path: str) -> str:
+    place = (bundle / path).resolve()
+    return os.path.relpath(place) if place.anchor == Path.cwd().anchor else str(place)
 
 
 def old_hook_findings(bundle: Path, record: Record) -> list[Finding]:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import glob
 import os
+import secrets
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -10,9 +12,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from envgen.base.folders import cache_folder, is_link, remove_tree
+from envgen.base.locks import exclusive
 from envgen.base.network import Network, read_network
 from envgen.base.wording import listing, quoted, size
 from envgen.bundle import pack as packs
@@ -68,25 +71,47 @@ def pack_bundle(bundle: Path, to: Path, label: str | None, reporter: Reporter) -
         )
     if os.path.lexists(to) and (is_link(to) or not to.is_file() or not packs.is_pack(to)):
         raise InputError(f"{to} exists, and is not a pack", hint="choose another name for --to")
-    paths = (MANIFEST, RECORD, *record.files)
-    if lost := [path for path in paths if not (bundle / path).is_file()]:
-        raise InputError(f"{bundle} has lost {lost[0]}", hint=f"envgen make --out {quoted(bundle)}")
-    files = {path: (bundle / path).read_bytes() for path in paths}
-    total = sum(member.size for member in packs.members(target))
+    files = {path: _own_file(bundle, path) for path in (MANIFEST, RECORD, *record.files)}
+    total = sum(member.size for member in packs.locked_members(target))
     preflight.require_space(to.absolute().parent, total, "choose another disk for --to")
     packages = _fetched(bundle, target, reporter)
     reporter.step(f"Writing {to}")
+    written = _write_whole(to, lambda file: packs.write_pack(file, target.label, files, packages))
+    return Packed(to, target.label, len(packages), written)
+
+
+def _own_file(bundle: Path, path: str) -> bytes:
+    if odd := records.odd_part(bundle, path):
+        raise InputError(
+            f"{bundle / odd} is a link or a special file, and a pack takes only the bundle's own",
+            hint="put a copy of the file in its place"
+            if path == MANIFEST
+            else f"remove it, then run `{command_for('make', bundle)}`",
+        )
+    if (content := records.read_file(bundle, path)) is None:
+        raise InputError(f"{bundle} has lost {path}", hint=f"envgen make --out {quoted(bundle)}")
+    return content
+
+
+def _write_whole(to: Path, fill: Callable[[IO[bytes]], None]) -> int:
+    """Returns its size. Each run has its own draft, so the name only ever holds a whole pack."""
     to.parent.mkdir(parents=True, exist_ok=True)
-    draft = to.with_name(f".{to.name}.envgen-part")
-    try:
-        draft.unlink(missing_ok=True)
-        with draft.open("xb") as opened:
-            packs.write_pack(opened, target.label, files, packages)
-            os.fsync(opened.fileno())
-        draft.replace(to)
-    finally:
-        draft.unlink(missing_ok=True)
-    return Packed(to, target.label, len(packages), to.stat().st_size)
+    start = f".{to.name}.envgen-part"
+    draft = to.with_name(f"{start}-{secrets.token_hex(4)}")
+    with exclusive(to, patience=3600):
+        # What a killed run left.
+        for left in to.parent.glob(f"{glob.escape(start)}*"):
+            left.unlink(missing_ok=True)
+        try:
+            with draft.open("xb") as opened:
+                fill(opened)
+                opened.flush()
+                os.fsync(opened.fileno())
+            written = draft.stat().st_size
+            draft.replace(to)
+        finally:
+            draft.unlink(missing_ok=True)
+    return written
 
 
 def _unpackable(target: LockedTarget) -> list[str]:
@@ -106,8 +131,8 @@ def _one_target(record: Record, label: str | None) -> LockedTarget:
     )
 
 
-def _fetched(bundle: Path, target: LockedTarget, reporter: Reporter) -> dict[str, Path]:
-    network, members, stop = read_network(), packs.members(target), threading.Event()
+def _fetched(bundle: Path, target: LockedTarget, reporter: Reporter) -> dict[Member, Path]:
+    network, members, stop = read_network(), packs.locked_members(target), threading.Event()
     addresses, cache = _addresses(bundle, target, network), cache_folder("downloads")
     jobs = {
         member: Download(
@@ -134,7 +159,7 @@ def _fetched(bundle: Path, target: LockedTarget, reporter: Reporter) -> dict[str
         finally:
             stop.set()
             pool.shutdown(cancel_futures=True)
-    return {member.path: job.place for member, job in jobs.items()}
+    return {member: job.place for member, job in jobs.items()}
 
 
 def _addresses(bundle: Path, target: LockedTarget, network: Network) -> list[Callable[[], str]]:
