@@ -38,12 +38,13 @@ def located(
     bundle, given = bundle.resolve(), [_resolved(path) for path in given]
     root = _project_root(bundle, given)
 
-    def relative(paths: Iterable[Path]) -> list[str]:
+    def by_relative_path(paths: Iterable[Path]) -> dict[str, Path]:
         inside = (path for path in paths if path.is_relative_to(root))
-        return [Path(os.path.relpath(path, bundle)).as_posix() for path in inside]
+        return {Path(os.path.relpath(path, bundle)).as_posix(): path for path in inside}
 
-    digests = {path: text_digest(bundle / path) for path in sorted(relative(map(_resolved, read)))}
-    return tuple(relative(given)), {path: digest for path, digest in digests.items() if digest}
+    files = sorted(by_relative_path(map(_resolved, read)).items())
+    digests = {path: digest for path, file in files if (digest := text_digest(file))}
+    return tuple(by_relative_path(given)), digests
 
 
 def text_digest(file: Path) -> str | None:

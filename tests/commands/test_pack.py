@@ -3,12 +3,15 @@
 import hashlib
 import random
 import shutil
+import time
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import envgen as api
-from envgen.commands import install as installing
+from envgen.bundle import pack as packs
+from tests.support.packs import serve_conda_files, without_smoke_test
 from tests.support.running import advised, contents, envgen
 
 pytestmark = pytest.mark.exhaustive
@@ -16,17 +19,7 @@ pytestmark = pytest.mark.exhaustive
 
 @pytest.fixture
 def served(index, made):
-    """The loopback channel lists packages that it has no files for, so give it some."""
-    reply = index.reply
-
-    def with_files(path):
-        name = path.rpartition("/")[2]
-        if path.endswith(".tar.bz2"):
-            return "application/octet-stream", name.removesuffix(".tar.bz2").encode()
-        return reply(path)
-
-    index.reply = with_files
-    return index
+    return serve_conda_files(index)
 
 
 @pytest.fixture
@@ -44,7 +37,7 @@ def test_a_pack_installs_with_no_index_and_no_cache(pack, served, made, alone, m
     shutil.rmtree(alone.parent / "home")
     (elsewhere := alone.parent / "else, where").mkdir()
     monkeypatch.chdir(elsewhere)
-    monkeypatch.setattr(installing, "run_smoke_test", lambda *_, **__: {"ok": True})
+    without_smoke_test(monkeypatch)
     api.install(pack, "env", venv=True, allow_cpu=True)
     assert contents(elsewhere / "gpu-env") == contents(made)
     assert sorted(path.name for path in elsewhere.iterdir()) == ["env", "gpu-env"]
@@ -89,6 +82,21 @@ def test_a_users_file_and_another_bundle_are_never_replaced(pack, made, alone):
     before = contents(alone)
     assert "--out" in envgen("install", pack, "--force", expect=2).err
     assert contents(alone) == before
+
+
+def test_two_runs_at_once_each_announce_a_whole_pack(pack, alone, monkeypatch):
+    whole, write_pack = pack.read_bytes(), packs.write_pack
+
+    def slowly(*arguments):
+        time.sleep(0.3)
+        write_pack(*arguments)
+
+    monkeypatch.setattr(packs, "write_pack", slowly)
+    (alone / ".p.envgen-part-killed").write_text("half a pack")
+    with ThreadPoolExecutor() as pool:
+        seen = list(pool.map(lambda _: api.pack(to="p").file.read_bytes(), range(2)))
+    assert seen == [whole, whole]
+    assert sorted(path.name for path in alone.iterdir()) == ["gpu-env", "p"]
 
 
 def rewritten(pack, change):
@@ -136,15 +144,13 @@ def test_a_damaged_or_hostile_pack_is_refused_before_anything_is_written(pack, m
 
 
 def test_no_changed_byte_is_a_traceback_or_goes_unnoticed(pack):
-    from envgen.bundle.pack import read_pack
-
-    good, whole, chance = pack.read_bytes(), read_pack(pack), random.Random(2)
+    good, whole, chance = pack.read_bytes(), packs.read_pack(pack), random.Random(2)
     for _ in range(150):
         # The table of contents is at the end.
         at = chance.choice([chance.randrange(len(good)), len(good) - chance.randrange(1, 3000)])
         pack.write_bytes(good[:at] + bytes([good[at] ^ chance.randrange(1, 256)]) + good[at + 1 :])
         try:
-            assert read_pack(pack) == whole
+            assert packs.read_pack(pack) == whole
         except api.InputError as error:
             assert "pack" in error.message
 
