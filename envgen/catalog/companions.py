@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -11,7 +12,9 @@ from packaging.specifiers import SpecifierSet
 from envgen.base.data import checking, read_matrix, read_once
 from envgen.base.shapes import require_name
 from envgen.base.versions import numbers
+from envgen.catalog.history import has_keras_3, history
 from envgen.catalog.load import load_catalog
+from envgen.catalog.packages import package_facts
 
 PAIRINGS = "companions.json"
 
@@ -38,7 +41,7 @@ class Companion:
                 yield from needs if (numbers(minor) >= numbers(edge)) == applies else ()
         if self.same_minor:
             yield f"{name}=={minor}.*"
-        if self.keras_2 and numbers(minor) >= (2, 16):
+        if self.keras_2 and has_keras_3(minor):
             yield f"tf-keras=={minor}.*"
 
 
@@ -60,6 +63,10 @@ class Demand:
     torch: str | None = None
     # It imports Keras 2 as `keras`, so tf-keras would leave it with two.
     plain_keras_2: bool = False
+    # The TensorFlows that an extra names which nobody asked for. They are best; others may do.
+    extra_limit: str = ""
+    # A specifier, which may be empty, if it is keras or tf-keras itself.
+    keras: str | None = None
 
 
 @dataclass(frozen=True)
@@ -94,6 +101,12 @@ def pairings() -> tuple[Pairing, ...]:
             require_name(row.package, [*companions(), "tensorboard"], "package", "companions.toml")
             require_name(row.tensorflow, load_catalog().minors, row.package, "tensorflow.toml")
     return rows
+
+
+def is_named_after_tensorflow(name: str) -> bool:
+    """Whether a package's name alone shows that it is built on TensorFlow or Keras."""
+    is_part = name in package_facts().tensorflows or name in history().keras_parts
+    return name in companions() or (not is_part and bool(re.match(history().companion_names, name)))
 
 
 def was_tested(package: str, version: str, minor: str) -> bool:

@@ -25,8 +25,8 @@ def other_backends(spec: Spec, catalog: Catalog) -> Iterator[Choice]:
             yield best
 
 
-def on_the_cpu(spec: Spec, catalog: Catalog) -> Choice | None:
-    return rank(replace(spec, gpus=(), driver=None, cuda=None, cuda_from=None), catalog).best
+def without_cards(spec: Spec) -> Spec:
+    return replace(spec, gpus=(), driver=None, cuda=None, cuda_from=None)
 
 
 def mentions(plan: Plan, catalog: Catalog) -> Iterator[str]:

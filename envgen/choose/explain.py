@@ -130,8 +130,9 @@ def _why_this_cuda(choice: Choice, ranking: Ranking, catalog: Catalog) -> Iterat
     others = catalog.pairs_on(own.runs_on) if own.torch else catalog.on(own.runs_on, own.line)
     usual = next(stack for stack in others if stack.version == own.version)
     why = next((why for stack, why in ranking.objections if stack == usual), None)
-    if not why and any(card.gpu.compute_capability in usual.wary_of for card in choice.cards):
-        yield from [f"On its usual CUDA, {usual.caution}."] * (usual != own)
+    is_wary = any(card.gpu.compute_capability in usual.wary_of for card in choice.cards)
+    if is_wary and not why and usual != own:
+        yield f"On its usual CUDA, {usual.caution}."
     if why and why.rule != "cuda-from":
         yield f"With its usual CUDA, it {why.reason}."
 
@@ -191,6 +192,12 @@ def _stack_warnings(choice: Choice) -> Iterator[str]:
         yield (
             f"CUDA {runtime.cuda} and cuDNN {runtime.cudnn} are on neither conda-forge nor PyPI. "
             "You must install them yourself: the generated README says how."
+        )
+    if choice.stack.metal:
+        yield (
+            "Users report that tensorflow-metal computes Dense layers with ReLU wrongly in fit() "
+            "and predict(), with no error. The smoke test fails on a Mac where it does. Then use "
+            "--gpu none, with or without --backend torch."
         )
     if choice.stack.macos:
         yield f"{choice.stack.title} needs macOS {choice.stack.macos} or later."

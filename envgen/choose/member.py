@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from envgen.base.versions import minor
+from envgen.catalog.history import history
 from envgen.catalog.load import Catalog
 from envgen.catalog.platforms import platform_of
 from envgen.catalog.stacks import Stack
@@ -71,5 +72,10 @@ def with_version(spec: Spec, version: str, catalog: Catalog) -> tuple[Choice, ..
 
 def _as_locked(choice: Choice, spec: Spec, catalog: Catalog, locked: Locked) -> Choice:
     python, named = spec.python or locked.summary.python, values.tensorflow(choice.stack.version)
-    kept = try_stack(choice.stack, replace(spec.with_versions(named), python=python), catalog)
+    held = replace(spec.with_versions(named), python=python)
+    if spec.as_of and not spec.keras and not any(d.keras is not None for d in spec.demands):
+        # A date chooses Keras only once. Bundles exist whose date did not choose it at all.
+        own = locked.summary.keras if locked.summary.keras_package == "keras" else None
+        held = replace(held, as_of=None, keras=own if own in history().keras else None)
+    kept = try_stack(choice.stack, held, catalog)
     return kept if isinstance(kept, Choice) and not (kept.run and kept.run.failure) else choice

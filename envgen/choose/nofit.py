@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import combinations
 from typing import Any
+
+from packaging.specifiers import SpecifierSet
 
 from envgen.base.versions import at_least, major, numbers
 from envgen.base.wording import listing, quoted
 from envgen.catalog.load import Catalog
 from envgen.catalog.stacks import BACKENDS, TENSORFLOW
 from envgen.catalog.systems import systems
-from envgen.choose import cards
-from envgen.choose.alternatives import on_the_cpu, other_backends
+from envgen.choose import cards, keras
+from envgen.choose.alternatives import other_backends, without_cards
 from envgen.choose.explain import objection_to
 from envgen.choose.ranking import Ranking, rank
 from envgen.choose.rules import progress
@@ -64,7 +67,7 @@ def no_fit(spec: Spec, ranking: Ranking, catalog: Catalog) -> NoFitError:
         advice
         and not ways
         and (
-            any(demand.tensorflow for demand in spec.demands)
+            any(demand.tensorflow or demand.keras for demand in spec.demands)
             or any(map(cards.is_on_a_board, spec.gpus))
         )
     ):
@@ -86,14 +89,24 @@ def _build(spec: Spec) -> str:
 def _other_lines(spec: Spec, ways: list[_Way], catalog: Catalog) -> Iterator[str]:
     """For one who would otherwise need another system, another card, or to port their code."""
     must_move = not ways or any("os" in way.changes for way in ways)
-    ports = [way.choice.stack.version for way in ways if "tensorflow" in way.changes]
+    ports = [w.choice.stack.version for w in ways if {"tensorflow", "keras"} & {*w.changes}]
     if not spec.gpus or not (must_move or ports):
         return
     for choice in other_backends(spec, catalog) if must_move else ():
         yield f"--backend {choice.stack.backend} for {choice.stack.title} on this card"
-    cpu = on_the_cpu(spec, catalog)
+    cpu = rank(without_cards(spec), catalog).best
     if cpu and (must_move or numbers(cpu.stack.version) < min(map(numbers, ports))):
         yield f"--gpu none for {cpu.stack.name} {cpu.stack.minor} on the CPU"
+    elif not cpu and ports and (nearer := _nearer_on_the_cpu(spec, ports, catalog)):
+        yield f"--gpu none --tensorflow {nearer.stack.minor}, on the CPU"
+
+
+def _nearer_on_the_cpu(spec: Spec, ports: list[str], catalog: Catalog) -> Choice | None:
+    """For TensorFlow 1 code that has no build of its own version: a later TensorFlow 1."""
+    if not spec.tensorflow or any(major(version) == "1" for version in ports):
+        return None
+    nearest = _nearest(replace(without_cards(spec), tensorflow=None), spec, catalog)
+    return nearest if nearest and major(nearest.stack.minor) == "1" else None
 
 
 def _is_tensorflow_1_on_a_later_card(spec: Spec, catalog: Catalog) -> bool:
@@ -118,7 +131,9 @@ def _describe(spec: Spec) -> str:
         f"{name} {v or ''}".strip() for name, v in spec.front_ends.items() if name != "python"
     ]
     parts += dict.fromkeys(
-        demand.package for demand in spec.demands if demand.tensorflow or demand.torch is not None
+        demand.package + (demand.keras or "")
+        for demand in spec.demands
+        if demand.tensorflow or demand.keras or demand.torch is not None
     )
     return f"{spec.machine} with {listing(parts)}" if parts else spec.machine
 
@@ -151,24 +166,49 @@ def _ways_out(spec: Spec, catalog: Catalog) -> list[_Way]:
         ways = []
         for group in combinations(single, count):
             changes = {key: value for each in group for key, value in each.items()}
-            if choice := _nearest(replace(spec, **changes), spec.python, catalog):
+            if choice := _nearest(replace(spec, **changes), spec, catalog):
                 ways.append(_Way(changes, choice))
         if ways:
             return ways[:_MOST_HINTS]
     return []
 
 
-def _nearest(relaxed: Spec, wished_python: str | None, catalog: Catalog) -> Choice | None:
-    """The best choice, on the Python closest to the one asked for."""
+def _nearest(relaxed: Spec, wished: Spec, catalog: Catalog) -> Choice | None:
+    """The choice that is closest to the TensorFlow, Keras and Python that were asked for."""
     choices = rank(relaxed, catalog).choices
-    if not choices or relaxed.python or wished_python is None:
-        return choices[0] if choices else None
-    pythons = {python for choice in choices for python in choice.stack.pythons}
-    wished = max(numbers(wished_python), (3, 0))
-    for python in sorted(pythons, key=lambda p: (abs(numbers(p)[1] - wished[1]), p)):
-        if best := rank(replace(relaxed, python=python), catalog).best:
-            return best
+    if not choices:
+        return None
+    if wished.tensorflow and not relaxed.tensorflow:
+        named = [clause.version for clause in wished.tensorflow]
+        series = _closest({choice.stack.minor for choice in choices}, named, 2)
+        return _nearest(replace(relaxed, tensorflow=SpecifierSet(f"=={series}.*")), wished, catalog)
+    if wished.keras and "." in wished.keras and not relaxed.keras:
+        offered = [each for choice in choices for each in choice.stack.keras if each.accepts]
+        versions = {version for each in offered for version in keras.releases(each)}
+        version = _closest(versions, [wished.keras], 3) if versions else None
+        return (version and _nearest(replace(relaxed, keras=version), wished, catalog)) or choices[
+            0
+        ]
+    if wished.python and not relaxed.python:
+        pythons = {python for choice in choices for python in choice.stack.pythons}
+        own = max(numbers(wished.python), (3, 0))
+        for python in sorted(pythons, key=lambda p: (abs(numbers(p)[1] - own[1]), p)):
+            if best := rank(replace(relaxed, python=python), catalog).best:
+                return best
     return choices[0]
+
+
+def _closest(versions: set[str], named: list[str], parts: int) -> str:
+    """Of two that are as close, the later. Each part of a number outweighs all that follow."""
+
+    def distance(version: str) -> int:
+        return min(abs(_weight(version, parts) - _weight(other, parts)) for other in named)
+
+    return min(sorted(versions, key=numbers, reverse=True), key=distance)
+
+
+def _weight(version: str, parts: int) -> int:
+    return reduce(lambda total, part: total * 1000 + part, (*numbers(version), 0, 0)[:parts])
 
 
 def _clashes(spec: Spec, ranking: Ranking, ways: list[_Way], catalog: Catalog) -> Iterator[str]:
@@ -202,9 +242,10 @@ def _clashes(spec: Spec, ranking: Ranking, ways: list[_Way], catalog: Catalog) -
 def _advice(spec: Spec, way: _Way) -> str:
     choice, stack = way.choice, way.choice.stack
     gain = f"{stack.name} {stack.minor} on Python {choice.python}"
+    release = choice.keras.version if "." in (spec.keras or "") else major(choice.keras.version)
     flags = {
         "python": f"--python {choice.python}",
-        "keras": f"--keras {major(choice.keras.version)}",
+        "keras": f"--keras {release}",
         "tensorflow": f"--tensorflow {stack.minor}",
         "backend_versions": f"{stack.backend}=={stack.version}, or no {stack.backend}, under add:",
         "cuda": f"--cuda {stack.runtime.cuda}" if stack.runtime else "it without --cuda",
@@ -234,8 +275,10 @@ def _front_end_advice(spec: Spec, way: _Way) -> str:
 
 
 def _last_hint(spec: Spec) -> str:
+    if kerases := [demand.package + demand.keras for demand in spec.demands if demand.keras]:
+        return f"leave out {listing(kerases, 'or')}: --keras chooses Keras"
     if limiting := [demand.package for demand in spec.demands if demand.tensorflow]:
-        other = ", or use a card that its TensorFlow runs on" * (spec.backend == TENSORFLOW)
+        other = ", or use a card that its TensorFlow runs on" if spec.backend == TENSORFLOW else ""
         return f"leave out {listing(limiting, 'or')}{other}"
     if any(gpu.arm_host for gpu in spec.gpus):
         name = BACKENDS[spec.backend]

@@ -8,13 +8,15 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from envgen.base.versions import major, numbers
+from envgen.base.versions import major
 from envgen.base.wording import listing
 from envgen.catalog.companions import Demand, companions
+from envgen.catalog.history import has_keras_3
 from envgen.catalog.load import Catalog
 from envgen.catalog.stacks import TENSORFLOW, Stack
 from envgen.choose import beside_torch
 from envgen.model.plan import Choice, Needs, Objection
+from envgen.target import values
 from envgen.target.spec import Spec
 
 
@@ -22,6 +24,11 @@ def known_demands(spec: Spec) -> list[Demand]:
     """What the matrices know of the added packages."""
     names = dict.fromkeys(canonicalize_name(each.name) for each in spec.requirements)
     rows = [(name, companions()[name]) for name in names if name in companions()]
+    kerases = [
+        Demand(name, keras=str(each.specifier))
+        for each in spec.requirements
+        if (name := canonicalize_name(each.name)) in ("keras", "tf-keras")
+    ]
     if spec.backend != TENSORFLOW:
         # No back end has a version below zero.
         why = "works only on TensorFlow"
@@ -30,6 +37,7 @@ def known_demands(spec: Spec) -> list[Demand]:
     return [
         *(Demand(name, row.tensorflow, row.why, row.keras_2) for name, row in rows),
         *(Demand("torch", torch=str(each.specifier)) for each in torches),
+        *kerases,
     ]
 
 
@@ -71,18 +79,28 @@ def lateness(stack: Stack, spec: Spec, catalog: Catalog) -> Objection | None:
     if spec.as_of and stack.torch and (stack.torch.released or "9999") > spec.as_of:
         return Objection("as-of", f"goes with a torch that came out after {spec.as_of}")
     for demand in spec.demands:
-        if demand.made_on and (catalog.born(stack.minor) or "9999") > demand.made_on:
+        is_later = demand.made_on and (catalog.born(stack.minor) or "9999") > demand.made_on
+        if is_later and not _declares_a_ceiling(spec):
             reason = f"came out after {demand.package}'s release of {demand.made_on}"
             return Objection("packages", reason)
-        if demand.plain_keras_2 and numbers(stack.minor) >= (2, 16):
+        if not SpecifierSet(demand.extra_limit).contains(stack.version, prereleases=True):
+            reason = f"is not among those that {demand.package} suggests ({demand.extra_limit})"
+            return Objection("packages", reason)
+        if demand.plain_keras_2 and has_keras_3(stack.minor):
             return Objection("packages", f"brings Keras 3, and {demand.package} imports Keras 2")
     return None
+
+
+def _declares_a_ceiling(spec: Spec) -> bool:
+    """A range that ends somewhere says what the code runs on, which beats a guess from a date."""
+    declared = values.tensorflow(spec.declared.tensorflow) if spec.declared.tensorflow else ()
+    return any(clause.operator in ("<", "<=", "~=") for clause in declared)
 
 
 def needs(spec: Spec, choice: Choice, catalog: Catalog) -> Needs:
     wanted = [text for demand in spec.demands for text in demand.needs]
     reasons, warnings = [], list(_overridden_limits(spec, choice.stack))
-    if (old := wants_keras_2(spec)) and numbers(choice.stack.minor) >= (2, 16):
+    if (old := wants_keras_2(spec)) and has_keras_3(choice.stack.minor):
         wanted.append(f"tf-keras=={choice.stack.minor}.*")
         if major(choice.keras.version) == "2":
             reasons.append(f"tf.keras is Keras 2 here, for the sake of {listing(old)}.")
@@ -91,10 +109,9 @@ def needs(spec: Spec, choice: Choice, catalog: Catalog) -> Needs:
     if late := lateness(choice.stack, spec, catalog):
         warnings.append(f"{choice.stack.title} {late.reason}, but this target allows no older one.")
     if spec.as_of:
-        reasons.append(
-            f"Packages are taken as of {spec.as_of}."
-            + " CUDA follows the card, not the date." * bool(spec.gpus)
-        )
+        cuda = " CUDA follows the card, not the date." if spec.gpus else ""
+        reasons.append(f"Packages are taken as of {spec.as_of}.{cuda}")
+        warnings += _too_new_for_the_code(spec, choice.stack, catalog)
     lacking = without_wheels(spec, choice.stack.pythons[-1])
     if lacking and not spec.python and not without_wheels(spec, choice.python):
         reasons.append(f"It has Python {choice.python}, for the sake of {listing(lacking[:3])}.")
@@ -104,6 +121,17 @@ def needs(spec: Spec, choice: Choice, catalog: Catalog) -> Needs:
         reasons=(*reasons, *torch.reasons),
         warnings=(*warnings, *torch.warnings),
     )
+
+
+def _too_new_for_the_code(spec: Spec, stack: Stack, catalog: Catalog) -> list[str]:
+    is_before_2 = (spec.as_of or "") < (catalog.born("2.0") or "")
+    is_forced = spec.gpus and stack.backend == TENSORFLOW and not spec.declared.tensorflow
+    if not (is_before_2 and is_forced and major(stack.minor) == "2"):
+        return []
+    return [
+        f"Code of {spec.as_of} was written for TensorFlow 1, and most of it fails on TensorFlow 2. "
+        "To run it as it is, use --gpu none, which gives TensorFlow 1.15 on the CPU."
+    ]
 
 
 def preferred_limits(spec: Spec, stack: Stack) -> list[str]:

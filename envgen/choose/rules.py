@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import replace
-
-from packaging.specifiers import SpecifierSet
-
 from envgen import frontends
-from envgen.base.versions import at_least, in_series, major, numbers
-from envgen.base.wording import listing
+from envgen.base.days import days_after
+from envgen.base.versions import at_least, numbers
 from envgen.catalog.evidence import best_run
+from envgen.catalog.history import history
 from envgen.catalog.load import Catalog
 from envgen.catalog.runtimes import SOURCE_LABELS
-from envgen.catalog.stacks import TENSORFLOW, Keras, Stack
+from envgen.catalog.stacks import TENSORFLOW, Stack
 from envgen.choose import beside_torch, cards, packages
+from envgen.choose import keras as keras_rules
 from envgen.hardware.gpu import Gpu
 from envgen.model.plan import CardFit, Choice, Objection
 from envgen.target import values
 from envgen.target.spec import Spec
+
+# A new Python takes about this long to get wheels of the usual packages.
+_PYTHON_SETTLES_DAYS = 365
+# uv cannot install into it, and conda-forge has none for Windows, so no date leads to it.
+_LAST_RESORT = "3.5"
 
 
 def try_stack(stack: Stack, spec: Spec, catalog: Catalog) -> Choice | Objection:
@@ -29,16 +31,12 @@ def try_stack(stack: Stack, spec: Spec, catalog: Catalog) -> Choice | Objection:
         return served
     if objection := _cuda(stack, spec) or _glibc(stack, spec) or _python(stack, spec):
         return objection
-    kerases = list(_kerases(stack, spec.keras))
-    if not kerases:
-        own = listing(dict.fromkeys(keras.version for keras in stack.keras), "or")
-        return Objection("keras", f"works with Keras {own}, not {spec.keras}")
+    kerases = keras_rules.options(stack, spec)
+    if isinstance(kerases, Objection):
+        return kerases
     if objection := _unverified(stack, spec, catalog) or packages.stack_objection(stack, spec):
         return objection
-    if packages.wants_keras_2(spec):
-        kerases.sort(key=lambda keras: major(keras.version) != "2")
-    pythons = [spec.python] if spec.python else _pythons(stack, catalog)
-    pythons.sort(key=lambda python: len(packages.without_wheels(spec, python)))
+    pythons = [spec.python] if spec.python else _pythons(stack, spec, catalog)
     runs = catalog.runs_of(stack)
     driver = cards.min_driver(stack, spec, [card.gpu for card in served if card.usable])
     seen = catalog.compilations_of(stack).values()
@@ -157,24 +155,21 @@ def _failed(choice: Choice, spec: Spec) -> Objection | None:
     return None
 
 
-def _kerases(stack: Stack, wish: str | None) -> Iterator[Keras]:
-    for keras in stack.keras:
-        if wish in (None, major(keras.version)):
-            yield keras
-        elif wish and keras.accepts and "." in wish:
-            accepted = SpecifierSet(keras.accepts)
-            if in_series(keras.version, wish):
-                yield keras
-            elif accepted.contains(wish) or accepted.contains(f"{wish}.99"):
-                yield replace(keras, version=wish)
-
-
-def _pythons(stack: Stack, catalog: Catalog) -> list[str]:
-    """The best proven first, then the newest."""
+def _pythons(stack: Stack, spec: Spec, catalog: Catalog) -> list[str]:
+    """First those that the packages have wheels for, then those of the date, then by proof."""
     ranks: dict[str, int] = {}
     # A stack that follows from a GPU one, and has no record, borrows the Python of its release.
     is_derived = stack.on_cpu or stack.torch
     for run in catalog.runs_of(stack) or (catalog.runs_of_release(stack) if is_derived else ()):
         if not run.failure:
             ranks[run.python] = max(run.rank, ranks.get(run.python, 0))
-    return sorted(stack.pythons, key=lambda p: (ranks.get(p, 0), numbers(p)), reverse=True)
+    proven = sorted(stack.pythons, key=lambda p: (ranks.get(p, 0), numbers(p)), reverse=True)
+    return sorted(proven, key=lambda p: (len(packages.without_wheels(spec, p)), _too_new(p, spec)))
+
+
+def _too_new(python: str, spec: Spec) -> str:
+    """The day from which it was in common use, if that is after the target's date."""
+    day = days_after(history().python.get(python, "9000-01-01"), _PYTHON_SETTLES_DAYS)
+    if spec.as_of and python == _LAST_RESORT:
+        return "9999"
+    return day if spec.as_of and day > spec.as_of else ""

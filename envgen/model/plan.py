@@ -82,7 +82,8 @@ class Plan:
     @property
     def needs_conda(self) -> bool:
         """Whether a venv is not enough. A conda program serves only a conda environment."""
-        others = {*self.needs.conda, *self.spec.add_conda} - {"micromamba"}
+        added = [each.name for each in self.spec.dependencies if each.in_conda]
+        others = {*self.needs.conda, *added} - {"micromamba"}
         return self.stack.cuda_from == "conda" or bool(others)
 
     @property

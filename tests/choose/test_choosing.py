@@ -116,7 +116,7 @@ def test_windows_with_a_new_python_gets_both_ways_out():
         ("Apple M2", "macos", {"python": "3.12", "tensorflow": "2.17"}, ["tensorflow-metal"]),
         ("T1000", "windows", {"keras": "3"}, ["not 3", "--keras 2,", "--os wsl"]),
         ("T1000", "windows", {"tensorflow": "2.15"}, ["2.10.1", "--tensorflow 2.10", "--os wsl"]),
-        ("T1000", "linux", {"tensorflow": "2.99"}, ["knows no GPU build", "--tensorflow 2.22"]),
+        ("T1000", "linux", {"tensorflow": "2.99"}, ["knows no GPU build", "--tensorflow 2.21"]),
         ("T1000", "linux", {"tensorflow": "2.22", "driver": "470"}, ["needs driver 525.60.13"]),
         ("T1000", "linux", {"tensorflow": "2.22", "glibc": "2.17"}, ["glibc 2.27"]),
         ("T1000", "CentOS 6", {}, ["not 2.12", "container"]),
