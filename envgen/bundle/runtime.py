@@ -17,6 +17,7 @@ from envgen.backends import backend_of, torch
 from envgen.base.data import TEMPLATES
 from envgen.base.joining import join_script, with_siblings
 from envgen.base.versions import numbers
+from envgen.catalog.imports import import_facts
 from envgen.catalog.load import load_catalog
 from envgen.catalog.packages import package_facts, pip_name, unmet_needs
 from envgen.catalog.stacks import TENSORFLOW, Stack
@@ -191,8 +192,8 @@ def _expected_packages(plan: Plan, lock: Lock, hook_version: str) -> dict[str, o
         "direct": direct,
         "commits": {p.name: p.commit for p in lock.pip if p.commit},
         "added": list(dict.fromkeys(added)),
-        "package_of": {},
-        "ptx_jit": plan.choice.compiles_ptx,
+        # Only an added package can lack a module, and the table is long.
+        "package_of": dict(import_facts().packages) if asked else {},
         "hook_command": hook_command(hook_version),
     }
 

@@ -12,13 +12,14 @@ from envgen.base.versions import at_least, numbers
 from envgen.base.wording import listing, quoted, size
 from envgen.bundle.finding import DEFAULT_BUNDLE, command_for
 from envgen.bundle.record import LockedTarget
+from envgen.bundle.runtime import why_left_out
 from envgen.catalog.load import load_catalog
 from envgen.catalog.platforms import platform_of
 from envgen.catalog.stacks import BACKENDS
-from envgen.choose.cards import compile_fault, kernel_objection, min_driver
+from envgen.choose.cards import min_driver
 from envgen.errors import EnvgenError, InputError, NoFitError, ToolError
 from envgen.hardware import host
-from envgen.hardware.gpu import Machine
+from envgen.hardware.gpu import Gpu, Machine
 from envgen.model.lock import Lock
 from envgen.target.osnames import LABELS
 
@@ -88,8 +89,8 @@ def gpu_problem(
             "`envgen make --gpu none --out FOLDER` is for the CPU",
         )
     stack = load_catalog().stack(target.summary.stack_id)
-    objections = [kernel_objection(stack, gpu) for gpu in machine.gpus] if stack else []
-    usable = [gpu for gpu, why in zip(machine.gpus, objections, strict=False) if not why]
+    left_out = _left_out(target, machine)
+    usable = [gpu for gpu in machine.gpus if gpu not in left_out]
     if stack and usable:
         # These may not be the cards that the bundle was made for.
         needed = target.summary.min_driver or needed
@@ -102,25 +103,44 @@ def gpu_problem(
             f"this bundle needs NVIDIA driver {needed} or later, and this one is {machine.driver}",
             hint=f"upgrade the driver, or run `{remake}`; {anyway}",
         )
-    if stack and objections and all(objections):
+    if left_out and not usable:
         return EnvgenError(
             f"this bundle cannot use this machine's {machine.gpus[0].name}",
-            details=[f"{stack.name} {stack.minor} {why.reason}." for why in objections[:1] if why],
+            details=[f"{left_out[machine.gpus[0]]}."],
             hint=f"`envgen make --out FOLDER` makes one for this card; {anyway}",
         )
     return None
+
+
+def _left_out(target: LockedTarget, machine: Machine) -> dict[Gpu, str]:
+    """This machine's cards that the smoke test will hide, each with the reason."""
+    stack = load_catalog().stack(target.summary.stack_id)
+    if not stack or not stack.runtime:
+        return {}
+    declared = {card.compute_capability: card.usable for card in target.summary.cards}
+    reasons = {}
+    for gpu in machine.gpus:
+        objection = why_left_out(stack, gpu)
+        if not declared.get(gpu.compute_capability, objection is None):
+            reasons[gpu] = (
+                f"{stack.name} {stack.minor} {objection.reason}"
+                if objection
+                else "The bundle's README.md says why"
+            )
+    return reasons
 
 
 def warnings(
     target: LockedTarget, machine: Machine, prefix: Path, bundle: Path, *, venv: bool
 ) -> Iterator[str]:
     """What will be in the way once it is installed, and costs nothing to change now."""
-    declared = {card.compute_capability for card in target.summary.cards}
-    stack = load_catalog().stack(target.summary.stack_id)
-    for gpu in dict.fromkeys(g for g in machine.gpus if g.compute_capability not in declared):
-        if stack and (fault := compile_fault(stack, gpu, load_catalog())):
-            remake = command_for("make", bundle, target.option, "--gpu", quoted(gpu.name))
-            yield f"{stack.title} {fault.reason}. `{remake}` chooses another."
+    left_out = _left_out(target, machine)
+    # If all are, that is gpu_problem's to say.
+    for gpu, reason in left_out.items() if set(left_out) != set(machine.gpus) else ():
+        yield (
+            f"{gpu.name} will be left out. {reason}. The smoke test gives the "
+            "CUDA_VISIBLE_DEVICES that keeps your own programs off it."
+        )
     for name, copy in path_packages().items():
         if target.lock.pip_versions.get(name, copy.versions[0]) != copy.versions[0]:
             yield f"PYTHONPATH puts the {name} in {copy.folder} before the locked one: take it off."

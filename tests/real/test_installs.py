@@ -17,6 +17,14 @@ from tests.support.running import LINUX, envgen, run
 needs_micromamba = pytest.mark.skipif(not shutil.which("micromamba"), reason="needs micromamba")
 NO_CUDA = {"LD_LIBRARY_PATH": None, "PATH": "/usr/bin:/bin", "CUDA_VISIBLE_DEVICES": None}
 LIST_GPUS = "import tensorflow as tf; print(len(tf.config.list_physical_devices('GPU')))"
+# What users report of tensorflow-metal: ReLU is right by itself, and left out in a graph.
+WRONG_RELU = """
+import sys
+if "--worker" in sys.argv:
+    import tensorflow as tf
+    right = tf.nn.relu
+    tf.nn.relu = lambda x, name=None: right(x) if tf.executing_eagerly() else x
+"""
 
 
 @pytest.fixture(scope="module")
@@ -117,6 +125,13 @@ class TestDefaultStack:
         with moved(next(prefix.glob(f"lib/*/site-packages/nvidia/cuda_nvcc/{file}")), "gone"):
             verdict = compiled(bundle, prefix, "7.5")[1]["7.5"]
         assert (verdict.result, f"{part} is not found" in verdict.note) == ("fails", True)
+
+    def test_a_relu_that_is_wrong_only_in_a_graph_fails_it(self, default, tmp_path):
+        (tmp_path / "sitecustomize.py").write_text(WRONG_RELU)
+        variables = {**NO_CUDA, "PYTHONPATH": tmp_path}
+        report = smoke(*default[:2], "--allow-cpu", "--only=train", env=variables, expect=1)
+        stage, cause = failure(report)
+        assert (stage, "Dense and ReLU is wrong" in cause) == ("train", True)
 
     def test_no_driver_fails_the_driver_stage(self, default):
         stage, cause = failure(smoke(*default[:2], expect=1))

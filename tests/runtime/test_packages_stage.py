@@ -1,22 +1,16 @@
 """The packages stage, by itself, on pretend packages."""
 
-import json
-
 import pytest
 
 from tests.runtime.sandbox import write
 
 
-def packages_stage(sandbox, **modules):
+def packages_stage(sandbox, expected=None, **modules):
     for name, code in modules.items():
         file = sandbox.site / (f"{name}/__init__.py" if code is not None else f"{name}.txt")
         sandbox.record(name, "1.0", [write(file, code or "")])
     sandbox.record("keras", "3.12.0")
-    script = sandbox.script(added=list(modules))
-    # The stages between need a real TensorFlow.
-    only = 'STAGES[:] = [s for s in STAGES if s[0] in ("versions", "import", "packages")]\n'
-    write(script, script.read_text().replace('if __name__ == "__main__"', only + "if True"))
-    report = json.loads(sandbox.python(script, "--json", "--allow-cpu").stdout)
+    report = sandbox.smoke("--only=packages", expected={"added": list(modules), **(expected or {})})
     return report["stages"][-1]
 
 
@@ -43,6 +37,20 @@ def test_a_failure_names_the_package_and_a_cure(sandbox, code, cure):
     stage = packages_stage(sandbox, broken=code, plain="")
     assert (stage["status"], stage["cause"].split()[0]) == ("failed", "broken")
     assert stage["fix"].startswith(cure)
+
+
+def test_an_unknown_module_is_never_offered_as_a_package(sandbox):
+    fix = packages_stage(sandbox, broken="import labtools")["fix"]
+    assert fix.startswith("find which package has the module labtools")
+    assert "--add labtools" not in fix
+
+
+@pytest.mark.parametrize("kind", ["git", "file"])
+def test_a_package_with_a_source_of_its_own_is_never_asked_of_an_index(sandbox, kind):
+    expected = {"direct": {"fork": kind}, "era": None}
+    stage = packages_stage(sandbox, expected, fork="raise TypeError")
+    assert stage["status"] == "failed"
+    assert "--add" not in stage["fix"]
 
 
 def test_a_cure_names_a_bundle_that_envgen_would_not_find(sandbox, tmp_path_factory, monkeypatch):

@@ -1,6 +1,7 @@
 """How the smoke test fails. The stages that compute need the real TensorFlow of an install."""
 
 import ctypes.util
+import json
 import shutil
 
 import pytest
@@ -206,6 +207,74 @@ def test_a_card_that_the_bundle_rules_out_is_hidden_and_named(sandbox, driver):
         "--until", "device", expected={"gpus": gpus}, LD_LIBRARY_PATH=driver, **cards
     )
     assert "Quadro 600 (capability 2.1) is left out" in stage(report, "device")["detail"]
+
+
+TWO_CARDS = {"STANDIN_DEVICES": "2", "STANDIN_GPU": "GT 1030,RTX 3090", "STANDIN_CC": "6.1,8.6"}
+
+
+def test_a_card_outside_the_served_range_is_left_out_though_nobody_declared_it(sandbox, driver):
+    sandbox.tensorflow("import os; assert os.environ['CUDA_VISIBLE_DEVICES'] == '1'")
+    expected = {"serves": [["7.5", "13.0"]]}
+    report = sandbox.smoke(
+        "--until", "device", expected=expected, LD_LIBRARY_PATH=driver, **TWO_CARDS
+    )
+    assert report["ok"]
+    assert "LEFT OUT: GT 1030. Set CUDA_VISIBLE_DEVICES=1 " in report["summary"]
+
+
+def test_with_every_card_outside_the_range_the_driver_stage_fails(sandbox, driver):
+    expected = {"serves": [["7.0", "8.6"]]}
+    report = sandbox.smoke(expected=expected, LD_LIBRARY_PATH=driver, **TWO_CARDS)
+    assert failure(report, "driver")["cause"] == "this bundle cannot use GT 1030, RTX 3090"
+
+
+@pytest.mark.parametrize(("capability", "is_slow"), [("8.6", False), ("12.0", True)])
+def test_a_card_with_no_machine_code_is_given_time(sandbox, driver, capability, is_slow):
+    report = sandbox.smoke("--until", "device", LD_LIBRARY_PATH=driver, STANDIN_CC=capability)
+    assert ("must compile" in stage(report, "device")["detail"]) is is_slow
+
+
+def conda_setuptools(bare):
+    """As conda-forge's 48.0.0 is: its own metadata states another version."""
+    own = write(
+        bare.site / "setuptools-48.0.0.post20200703-py3.7.egg-info/PKG-INFO",
+        "Name: setuptools\nVersion: 48.0.0.post20200703\n",
+    )
+    files = {"files": [str(own.relative_to(bare.prefix))]}
+    write(bare.prefix / "conda-meta/setuptools-48.0.0-py37_0.json", json.dumps(files))
+    bare.packages["setuptools"] = "48.0.0"
+    expected = {"conda_packages": {"setuptools": "48.0.0"}}
+    return own.parent, {**expected, "conda_names": {"setuptools": "setuptools"}}
+
+
+def test_condas_record_decides_the_version_until_pip_touches_the_package(bare):
+    record, expected = conda_setuptools(bare)
+    assert bare.smoke("--until", "versions", expected=expected)["ok"]
+    shutil.rmtree(record)
+    assert "not installed" in failure(bare.smoke(expected=expected), "versions")["cause"]
+    bare.record("setuptools", "60.0.0", locked=False)
+    assert "is 60.0.0" in failure(bare.smoke(expected=expected), "versions")["cause"]
+
+
+def test_a_conda_package_need_have_no_record_for_pip(bare):
+    write(bare.prefix / "conda-meta/py-opencv-4.5-0.json", '{"files": ["lib/cv2.so"]}')
+    bare.packages["opencv-python"] = "4.5"
+    expected = {
+        "conda_packages": {"py-opencv": "4.5"},
+        "conda_names": {"opencv-python": "py-opencv"},
+    }
+    assert bare.smoke("--until", "versions", expected=expected)["ok"]
+
+
+def test_a_git_package_is_judged_by_its_commit(bare):
+    expected = {"direct": {"fork": "git"}, "commits": {"fork": "a" * 40}}
+    bare.packages["fork"] = "0"
+    assert "not installed" in failure(bare.smoke(expected=expected), "versions")["cause"]
+    bare.record("fork", "1.2.dev3", locked=False)
+    for commit, is_right in (("a" * 40, True), ("b" * 40, False)):
+        origin = json.dumps({"vcs_info": {"commit_id": commit}})
+        write(bare.site / "fork.dist-info/direct_url.json", origin)
+        assert bare.smoke("--until", "versions", expected=expected)["ok"] is is_right
 
 
 @pytest.mark.parametrize("flags", [("--until", "lunch"), ("--timeout", "0"), ("--timeout", "nan")])

@@ -4,8 +4,9 @@ import importlib
 
 from .compute import convolve, multiply
 from .core import FRAMEWORKS, REINSTALL, Failed, stage, task
+from .driver import cards_without_kernels
 from .expected import EXPECTED
-from .loading import cards_without_kernels, gpu_fix
+from .loading import gpu_fix
 from .worker import Worker
 
 
@@ -25,7 +26,7 @@ def _torchs_limit(run, seen):
         return "this torch is CPU-only"
     if not seen["gpus"]["torch"]:
         return "torch lists no GPU"
-    lacking = cards_without_kernels(run, seen["kernels"])
+    lacking = cards_without_kernels(run.driver, seen["kernels"])
     return "torch has no GPU code for " + lacking[0] if lacking else None
 
 

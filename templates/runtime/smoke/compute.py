@@ -2,7 +2,7 @@
 
 import os
 
-from .core import FRAMEWORKS, REINSTALL, Failed, Skipped, backend, stage, task
+from .core import FRAMEWORKS, REINSTALL, Failed, Skipped, backend, envgen, stage, task
 from .expected import EXPECTED
 from .loading import check_origins, gpu_fix, import_keras
 
@@ -22,9 +22,19 @@ def _compare(what, result, wanted):
 
     # Wide enough for TF32, which recent cards use for float32 by default.
     if not np.allclose(result, wanted, rtol=0.02, atol=0.02):
-        raise ArithmeticError(
-            "{} is wrong by up to {:.3g}".format(what, np.abs(result - wanted).max())
-        )
+        raise _wrong("{} is wrong by up to {:.3g}".format(what, np.abs(result - wanted).max()))
+
+
+def _wrong(what):
+    """The error for a wrong result. Only on a Mac is its cause known."""
+    if "tensorflow-metal" not in EXPECTED["packages"]:
+        return ArithmeticError(what)
+    return Failed(
+        "tensorflow-metal computes wrongly on this Mac: " + what,
+        "use the CPU: {}, or {}; then {}".format(
+            envgen("make --gpu none"), envgen("make --gpu none --backend torch"), envgen("sync")
+        ),
+    )
 
 
 def _compute(run, function, *arguments):
@@ -32,6 +42,19 @@ def _compute(run, function, *arguments):
     if run.devices:
         return run.call(function, run.devices[0], *arguments, fix=gpu_fix(run)), "on the GPU"
     return run.call(function, _CPU, *arguments, fix=REINSTALL), "on the CPU"
+
+
+def _on_each_device(run, function):
+    """Run a task on every GPU that is left in, or else on the CPU. Returns where it ran."""
+    if not run.devices:
+        return _compute(run, function)[1]
+    for device in run.devices:
+        try:
+            run.call(function, device, fix=gpu_fix(run))
+        except Failed as failure:
+            cause = "{} is listed but unusable: {}".format(device[1:], failure.cause)
+            raise Failed(cause, gpu_fix(run) if run.standin else failure.fix) from None
+    return "on " + ", ".join(device[1:] for device in run.devices)
 
 
 @task
@@ -43,17 +66,9 @@ def multiply(device, name=None):
 
 @stage("matmul")
 def check_matmul(run):
-    if EXPECTED["on_cpu"]:
-        return "equals NumPy's " + _compute(run, multiply)[1]
-    if not run.devices:
+    if not run.devices and not EXPECTED["on_cpu"]:
         raise Skipped("no usable GPU")
-    for device in run.devices:
-        try:
-            run.call(multiply, device, fix=gpu_fix(run))
-        except Failed as failure:
-            cause = "{} is listed but unusable: {}".format(device[1:], failure.cause)
-            raise Failed(cause, gpu_fix(run) if run.standin else failure.fix) from None
-    return "equals NumPy's on {}".format(", ".join(device[1:] for device in run.devices))
+    return "equals NumPy's " + _on_each_device(run, multiply)
 
 
 @task
@@ -62,33 +77,55 @@ def convolve(device, name=None):
     # A kernel of 1x1, or as large as the image, would go to cuBLAS and leave cuDNN untried.
     images, kernel = _random(3, 64, 8, 8, 1), _random(4, 3, 3, 1, 4)
     result = (FRAMEWORKS[name] if name else backend()).convolve(images, kernel, device)
-    wanted = sum(
+    _compare("the convolution", result, _convolved(images, kernel))
+
+
+def _convolved(images, kernel):
+    return sum(
         images[:, row : row + 6, column : column + 6].dot(kernel[row, column])
         for row in range(3)
         for column in range(3)
     )
-    _compare("the convolution", result, wanted)
+
+
+def _new_model():
+    keras = import_keras()
+    layers = keras.layers
+    pixels = layers.Input((8, 8, 1))
+    features = layers.Conv2D(4, (3, 3), activation="relu", data_format="channels_last")(pixels)
+    hidden = layers.Dense(8, activation="relu")(layers.Flatten()(features))
+    model = keras.models.Model(pixels, layers.Dense(1)(hidden))
+    # NumPy's seed gives the same start on every Keras.
+    weights = model.get_weights()
+    model.set_weights([_random(5 + at, *one.shape) * 0.4 for at, one in enumerate(weights)])
+    return model
+
+
+def _check_prediction(model, images):
+    """predict() fuses a layer's operations, so it can be wrong where each by itself is right."""
+    kernel, kernel_bias, hidden, hidden_bias, last, last_bias = model.get_weights()
+    features = (_convolved(images, kernel) + kernel_bias).clip(min=0).reshape(len(images), -1)
+    wanted = (features.dot(hidden) + hidden_bias).clip(min=0).dot(last) + last_bias
+    _compare("predict() of a model with Dense and ReLU", model.predict(images, verbose=0), wanted)
+
+
+@task
+def predict(device):
+    convolve(device)
+    with backend().placed_on(device):
+        _check_prediction(_new_model(), _random(3, 64, 8, 8, 1))
 
 
 @task
 def train(device):
-    keras = import_keras()
-    images = _random(3, 64, 8, 8, 1)
+    model, images = _new_model(), _random(3, 64, 8, 8, 1)
     targets = images.mean(axis=(1, 2)) * 8
-    convolve(device)
-
-    layers = keras.layers
-    pixels = layers.Input((8, 8, 1))
-    features = layers.Conv2D(4, (3, 3), activation="tanh", data_format="channels_last")(pixels)
-    model = keras.models.Model(pixels, layers.Dense(1)(layers.Flatten()(features)))
-    # NumPy's seed gives the same start on every Keras.
-    weights = model.get_weights()
-    model.set_weights([_random(5 + at, *one.shape) * 0.2 for at, one in enumerate(weights)])
     model.compile(optimizer="adam", loss="mse")
     history = model.fit(images, targets, batch_size=16, epochs=8, shuffle=False, verbose=0)
     first, last = (float(history.history["loss"][at]) for at in (0, -1))
     if not last < 0.9 * first:
-        raise ArithmeticError("the loss did not fall: {:.3g} to {:.3g}".format(first, last))
+        raise _wrong("the loss did not fall: {:.3g} to {:.3g}".format(first, last))
+    _check_prediction(model, images)
     used = backend().device_of(model.weights[0])
     if used and used not in device:
         raise Failed(
@@ -101,10 +138,12 @@ def train(device):
 
 @stage("train")
 def check_train(run):
+    everywhere = _on_each_device(run, predict)
     losses, where = _compute(run, train)
     if EXPECTED["cuda_from"]:
         check_origins(run)  # cuDNN opens more libraries at its first convolution.
-    return "Conv2D fit() {}: the loss fell from {:.3f} to {:.3f}".format(where, *losses)
+    fitted = "Conv2D fit() {}: the loss fell from {:.3f} to {:.3f}".format(where, *losses)
+    return "{}; predict() equals NumPy's {}".format(fitted, everywhere)
 
 
 @task

@@ -9,6 +9,8 @@ from .expected import EXPECTED
 
 # (name, function) in running order. A function takes the Run and returns what it saw.
 STAGES = []
+# Those that try the project's own code, in a bundle that knows of any.
+PROJECT_STAGES = ("project", "names")
 # The names of those that run through a front end.
 FRONT_END_STAGES = []
 # Functions that run in a worker process, by name. They take and return JSON values.
@@ -33,14 +35,14 @@ def envgen(words):
     folder = shlex.quote(holders[0])
     if os.name == "nt":
         folder = re.sub(r"^(.*[^\w.:\\-].*)$", r'"\1"', holders[0])
-    return "envgen {} {}{}".format(words, "--out " * words.startswith("make"), folder)
+    return "envgen {} {}{}".format(words, "--out " if words.startswith("make") else "", folder)
 
 
 REINSTALL = "reinstall the environment: {}, or the commands in README.md".format(
     envgen(
         "install --force"
-        + " --venv" * (not os.path.isdir(os.path.join(sys.prefix, "conda-meta")))
-        + " --allow-cpu" * ("--allow-cpu" in sys.argv)
+        + ("" if os.path.isdir(os.path.join(sys.prefix, "conda-meta")) else " --venv")
+        + (" --allow-cpu" if "--allow-cpu" in sys.argv else "")
     )
 )
 
@@ -51,6 +53,10 @@ class Failed(Exception):
         self.log = log
         self.cause = cause
         self.fix = fix
+
+
+class ProjectFault(Failed):
+    """The project's own code will not all run. The environment is sound, so it is kept."""
 
 
 class Skipped(Exception):
@@ -115,6 +121,10 @@ def numbers(version):
 def listing(items, most=8):
     more = ["{} more".format(len(items) - most)] if len(items) > most else []
     return "; ".join(items[:most] + more)
+
+
+def counted(number, noun):
+    return "{} {}{}".format(number, noun, "" if number == 1 else "s")
 
 
 def need_cuda():

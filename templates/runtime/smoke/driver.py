@@ -18,11 +18,23 @@ def install_driver():
 
 
 def ruled_out(gpu):
-    """Whether the bundle says that it cannot serve such a card."""
-    return any(
-        not declared["usable"] and declared["compute_capability"] == gpu["compute_capability"]
-        for declared in EXPECTED["gpus"]
-    )
+    """Whether the bundle cannot serve such a card, be it one that it was made for or another."""
+    for declared in EXPECTED["gpus"]:
+        if declared["compute_capability"] == gpu["compute_capability"]:
+            return not declared["usable"]
+    own = numbers(gpu["compute_capability"])
+    return not any(numbers(first) <= own < numbers(beyond) for first, beyond in EXPECTED["serves"])
+
+
+def cards_without_kernels(driver, kernels):
+    """Of the cards left in. Machine code runs on its own generation, from its own minor up."""
+    built = [numbers(each) for each in kernels or ()]
+    cards = [gpu for gpu in driver["gpus"] if not ruled_out(gpu)] if driver else []
+    return [
+        gpu["name"]
+        for gpu, own in ((gpu, numbers(gpu["compute_capability"])) for gpu in cards)
+        if built and not any(each[0] == own[0] and each <= own for each in built)
+    ]
 
 
 def driver_fault(driver):

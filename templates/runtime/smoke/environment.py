@@ -6,7 +6,7 @@ import sys
 from ..shared.installed import conda_packages, pip_packages, shadows
 from .core import REINSTALL, Failed, envgen, in_environment, listing, numbers, stage
 from .expected import EXPECTED
-from .installed import CONDA_RECORDS, same_version
+from .installed import CONDA_RECORDS, commit_of, is_as_conda_left_it, same_version
 
 HOOK = "envgen-hook"
 
@@ -51,19 +51,43 @@ def check_versions(run):
             + listing(["{} ({})".format(*pair) for pair in hidden]),
             "take their folder off PYTHONPATH, wherever that variable is set",
         )
-    differences = _differences(locked, run.packages)
+    differences = _differences(_judged_by_version(locked, run.packages), run.packages)
+    differences += _git_differences(run.packages)
     differences += [
         "{} is installed over the bundle's TensorFlow".format(name)
         for name in sorted(run.packages)
         if name in EXPECTED["rivals"] and name not in locked
     ]
-    counted = "{} pip".format(len(locked))
+    # A package from a folder is the project stage's.
+    both = "{} pip".format(sum(EXPECTED["direct"].get(name) != "folder" for name in locked))
     if os.path.isdir(CONDA_RECORDS):
         differences += _differences(EXPECTED["conda_packages"], conda_packages(sys.prefix))
-        counted += " and {} conda".format(len(EXPECTED["conda_packages"]))
+        both += " and {} conda".format(len(EXPECTED["conda_packages"]))
     if differences:
         raise Failed(listing(differences), REINSTALL)
-    return "{} packages have the right versions".format(counted)
+    return "{} packages have the right versions".format(both)
+
+
+def _judged_by_version(locked, installed):
+    """The version of a folder or a repository is known only once it is built."""
+    from_conda, names = conda_packages(sys.prefix), EXPECTED["conda_names"]
+    return {
+        name: version
+        for name, version in locked.items()
+        if EXPECTED["direct"].get(name) not in ("folder", "git")
+        and not is_as_conda_left_it(from_conda.get(names.get(name)), installed.get(name))
+    }
+
+
+def _git_differences(installed):
+    differences = []
+    for name, commit in sorted(EXPECTED["commits"].items()):
+        if name not in installed:
+            differences.append("{} is not installed from its git repository".format(name))
+        elif commit_of(installed[name]) not in (None, commit):
+            found = commit_of(installed[name])
+            differences.append("{} is of commit {:.10}, not {:.10}".format(name, found, commit))
+    return differences
 
 
 def _has_version(package, version):

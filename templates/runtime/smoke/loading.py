@@ -14,6 +14,7 @@ from .core import (
     Failed,
     Skipped,
     backend,
+    counted,
     in_environment,
     listing,
     need_cuda,
@@ -22,7 +23,7 @@ from .core import (
     task,
     title,
 )
-from .driver import install_driver, ruled_out, visible_devices
+from .driver import cards_without_kernels, install_driver, ruled_out, visible_devices
 from .expected import EXPECTED
 from .installed import damaged_files
 
@@ -227,33 +228,25 @@ def list_kernels():
     return backend().kernels()
 
 
-def cards_without_kernels(run, kernels):
-    """Machine code runs on its own generation, from its own minor up."""
-    built = [numbers(each) for each in kernels or ()]
-    cards = [gpu for gpu in run.driver["gpus"] if not ruled_out(gpu)] if run.driver else []
-    return [
-        gpu["name"]
-        for gpu, own in ((gpu, numbers(gpu["compute_capability"])) for gpu in cards)
-        if built and not any(each[0] == own[0] and each <= own for each in built)
-    ]
-
-
 @stage("device")
 def check_device(run):
     if EXPECTED["on_cpu"]:
         raise Skipped("this bundle is for the CPU")
     if run.driver_fault:
         raise Skipped("no usable GPU")
-    if EXPECTED["ptx_jit"]:
+    if run.compiles_ptx:
         run.say("This card's GPU code is compiled at first use: the next stages may take an hour.")
     count = run.call(list_gpus, fix=gpu_fix(run))
     if not count:
         raise run.no_gpu(explain(title() + " lists no GPU", run.worker.log(), gpu_fix(run)))
-    lacking = cards_without_kernels(run, run.call(list_kernels))
+    lacking = cards_without_kernels(run.driver, run.call(list_kernels))
     if lacking:
         raise Failed("this {} has no GPU code for {}".format(title(), listing(lacking)), REMAKE)
     run.devices = ["/GPU:{}".format(index) for index in range(count)]
-    notes = ["{} lists {} GPU{}".format(title(), count, "s" * (count > 1))]
+    return "; ".join(["{} lists {}".format(title(), counted(count, "GPU")), *_card_notes(run)])
+
+
+def _card_notes(run):
     declared = [gpu["compute_capability"] for gpu in EXPECTED["gpus"]]
     for gpu in run.driver["gpus"] if run.driver else []:
         note = "{name} (capability {compute_capability})".format(**gpu)
@@ -261,10 +254,9 @@ def check_device(run):
             note += " is left out: set CUDA_VISIBLE_DEVICES=" + visible_devices(run.driver)
         elif gpu["compute_capability"] not in declared:
             note += " is not a card that this bundle was made for"
-        notes.append(note)
-    if EXPECTED["ptx_jit"]:
-        notes.append("the driver must compile its GPU code, so the first start is slow")
-    return "; ".join(notes)
+        yield note
+    if run.compiles_ptx:
+        yield "the driver must compile its GPU code, so the first start is slow"
 
 
 def gpu_fix(run):

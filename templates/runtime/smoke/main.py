@@ -8,11 +8,24 @@ import sys
 import tempfile
 
 from .compute import COMPUTING_STAGES
-from .core import FRONT_END_STAGES, REINSTALL, STAGES, Failed, Skipped, title
+from .core import (
+    FRONT_END_STAGES,
+    PROJECT_STAGES,
+    REINSTALL,
+    STAGES,
+    Failed,
+    ProjectFault,
+    Skipped,
+    title,
+)
+from .driver import ruled_out, visible_devices
 from .expected import EXPECTED
 from .run import PTX_SECONDS, STAGE_SECONDS, Run
 from .tensorboard import start_tensorboard_early
 from .worker import WORKER_FLAG, serve
+
+# A failure in one of these does not stop the later stages.
+_INDEPENDENT_STAGES = ("packages", *PROJECT_STAGES, *FRONT_END_STAGES)
 
 
 def seconds(text):
@@ -26,9 +39,18 @@ def stage_names(text):
     names = text.split(",")
     if not set(names) <= {name for name, _ in STAGES}:
         raise ValueError(text)
+    if "packages" in names:
+        names += PROJECT_STAGES
     needed = {"import"} | ({"train"} if "save" in names else set())
     is_early = set(names) <= {"interpreter", "versions", "hook"}
-    uses_gpu = set(names) - {"interpreter", "versions", "hook", "import", "packages"}
+    uses_gpu = set(names) - {
+        "interpreter",
+        "versions",
+        "hook",
+        "import",
+        "packages",
+        *PROJECT_STAGES,
+    }
     return (
         set(names)
         | (set() if is_early else needed)
@@ -70,42 +92,51 @@ def parse_options():
     return parser.parse_args()
 
 
-def run_stage(run, check):
+def run_stage(run, name, check):
     try:
         return {"status": "passed", "detail": check(run)}
     except Skipped as reason:
         return {"status": "skipped", "detail": str(reason)}
-    except Failed as failure:
-        cause, fix, log = failure.cause, failure.fix, failure.log
+    except Failed as error:
+        failure = error
     except OSError as error:
-        cause, fix, log = str(error), REINSTALL, ""
-    if run.worker:
+        failure = Failed(str(error), REINSTALL)
+    status = "warning" if isinstance(failure, ProjectFault) else "failed"
+    log = failure.log
+    if run.worker and name not in _INDEPENDENT_STAGES:
         run.worker.stop(patience=5)
         log = run.worker.log(lines=40)
-    return {"status": "failed", "detail": cause, "cause": cause, "fix": fix, "log": log}
+    cause = failure.cause
+    return {"status": status, "detail": cause, "cause": cause, "fix": failure.fix, "log": log}
 
 
 def run_stages(run):
     results, stopped = [], None
     for name, check in STAGES:
         result = collections.OrderedDict(name=name)
-        left_out = run.options.list_only and name in (*COMPUTING_STAGES, "packages")
+        left_out = run.options.list_only and name in (
+            *COMPUTING_STAGES,
+            "packages",
+            *PROJECT_STAGES,
+        )
         why_not = stopped or (left_out and "not run: --list-only")
         if run.options.only and name not in run.options.only:
             why_not = why_not or "not run: --only"
-        outcome = {"status": "skipped", "detail": why_not} if why_not else run_stage(run, check)
+        outcome = (
+            {"status": "skipped", "detail": why_not} if why_not else run_stage(run, name, check)
+        )
         result.update(sorted(outcome.items(), key=lambda pair: (pair[0] != "status", pair[0])))
         results.append(result)
         if why_not != "not run: --only":
             run.say("{status:8}{name:13}{detail}".format(**result))
-        if result["status"] == "failed" and name not in (*FRONT_END_STAGES, "packages"):
+        if result["status"] == "failed" and name not in _INDEPENDENT_STAGES:
             stopped = "not run: the {} stage failed".format(name)
         elif name == run.options.until and not stopped:
             stopped = "not run: --until {}".format(name)
     return results
 
 
-def summarise(run, failure, trained_on):
+def headline(run, failure, trained_on, has_warnings):
     if failure:
         return "FAILED at the {name} stage\ncause: {cause}\nfix: {fix}".format(**failure)
     if run.options.until not in (None, STAGES[-1][0]):
@@ -118,11 +149,26 @@ def summarise(run, failure, trained_on):
     if run.options.list_only:
         return "PARTIAL: no failure in loading and listing. Nothing was computed."
     what = "{} {}".format(title(), run.version)
+    if has_warnings:
+        return "PARTIAL: {} trains on the {}, but the project's own code will not all run.".format(
+            what, trained_on.upper()
+        )
     if EXPECTED["on_cpu"]:
         return "PASSED: {} trains on the CPU, which is this bundle's target.".format(what)
     if trained_on == "gpu":
         return "PASSED: {} trains on the GPU.".format(what)
     return "CPU ONLY: {} trains on the CPU. No GPU was tested.".format(what)
+
+
+def left_out_cards(run):
+    cards = [gpu["name"] for gpu in run.driver["gpus"] if ruled_out(gpu)] if run.driver else []
+    if not cards or run.driver_fault:
+        return []
+    return [
+        "LEFT OUT: {}. Set CUDA_VISIBLE_DEVICES={} to keep your own programs off it.".format(
+            ", ".join(cards), visible_devices(run.driver)
+        )
+    ]
 
 
 def report(run, results):
@@ -134,14 +180,18 @@ def report(run, results):
         for result in results
         if result["name"] in FRONT_END_STAGES and result["status"] == "skipped"
     ]
-    summary = summarise(run, failure, trained_on)
+    warned = [result for result in results if result["status"] == "warning"]
+    lines = [headline(run, failure, trained_on, bool(warned)), *left_out_cards(run)]
+    lines += ["PROJECT: {cause}\nfix: {fix}".format(**result) for result in warned]
     for result in untested:
         if not result["detail"].startswith("not run: "):
-            summary += "\nNOT TESTED: {name}: {detail}".format(**result)
-    if failure and failure["log"] and failure["name"] != "driver":
-        whose = "its" if failure["name"] in FRONT_END_STAGES else title() + "'s"
-        run.say("\nThe end of {} output:".format(whose))
-        run.say("\n".join("  " + line for line in failure["log"].splitlines()[-12:]))
+            lines.append("NOT TESTED: {name}: {detail}".format(**result))
+    summary = "\n".join(lines)
+    for result in [failure] if failure else warned:
+        if result["log"] and result["name"] != "driver":
+            whose = "its" if result["name"] in _INDEPENDENT_STAGES else title() + "'s"
+            run.say("\nThe end of {} output:".format(whose))
+            run.say("\n".join("  " + line for line in result["log"].splitlines()[-12:]))
     run.say("\n" + summary)
     driver = run.driver and {key: run.driver[key] for key in ("version", "cuda", "path")}
     return collections.OrderedDict(

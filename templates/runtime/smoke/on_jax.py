@@ -3,12 +3,18 @@
 from .core import framework
 
 
+def _jax_device(device):
+    import jax
+
+    kind, _, number = device[1:].lower().partition(":")
+    return jax.devices(kind)[int(number)]
+
+
 def _jax_arrays(device, *arrays):
     """JAX computes where its inputs are."""
     import jax
 
-    kind, _, number = device[1:].lower().partition(":")
-    return [jax.device_put(array, jax.devices(kind)[int(number)]) for array in arrays]
+    return [jax.device_put(array, _jax_device(device)) for array in arrays]
 
 
 @framework("jax")
@@ -33,6 +39,11 @@ class OnJax:
         axes = ("NHWC", "HWIO", "NHWC")
         result = lax.conv_general_dilated(images, kernel, (1, 1), "VALID", dimension_numbers=axes)
         return result.__array__()
+
+    def placed_on(self, device):
+        import jax
+
+        return jax.default_device(_jax_device(device))
 
     def compiled_step(self, x, w, device):
         import jax

@@ -76,6 +76,11 @@ class OnTensorFlow:
             lambda x, k: tf.nn.conv2d(x, k, [1] * 4, "VALID"), [images, kernel], device
         )
 
+    def placed_on(self, device):
+        import tensorflow as tf
+
+        return tf.device(device)
+
     def compiled_step(self, x, w, device):
         import tensorflow as tf
 

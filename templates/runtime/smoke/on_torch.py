@@ -5,11 +5,14 @@ import re
 from .core import framework
 
 
+def _torch_device(device):
+    return "cuda:" + device.rpartition(":")[2] if "GPU" in device else "cpu"
+
+
 def _torch_tensors(device, *arrays):
     import torch
 
-    place = "cuda:" + device.rpartition(":")[2] if "GPU" in device else "cpu"
-    return [torch.from_numpy(array).to(place) for array in arrays]
+    return [torch.from_numpy(array).to(_torch_device(device)) for array in arrays]
 
 
 @framework("torch")
@@ -36,6 +39,11 @@ class OnTorch:
         images, kernel = _torch_tensors(device, images, kernel)
         result = torch.nn.functional.conv2d(images.permute(0, 3, 1, 2), kernel.permute(3, 2, 0, 1))
         return result.permute(0, 2, 3, 1).cpu().numpy()
+
+    def placed_on(self, device):
+        import keras
+
+        return keras.device(_torch_device(device))
 
     def device_of(self, weight):
         return "CPU" if weight.value.device.type == "cpu" else "GPU"

@@ -4,7 +4,7 @@ import sys
 
 from ..shared.installed import pip_packages
 from .core import REINSTALL, Failed, Skipped, title
-from .driver import driver_fault, probe_driver, visible_devices
+from .driver import cards_without_kernels, driver_fault, probe_driver, visible_devices
 from .expected import EXPECTED
 from .worker import Worker
 
@@ -54,6 +54,15 @@ class Run:
         """Run a task in the process that has the back end."""
         return self.worker.call(function, arguments, self.patience, title(), fix)
 
+    def try_out(self, function, arguments, who):
+        """Run a task that may fail with no harm to later ones, which then get a new process."""
+        try:
+            return self.worker.call(function, arguments, self.patience, who)
+        except Failed as failure:
+            failure.log = self.worker.log(lines=40)
+            self.worker = Worker(self.variables)
+            raise
+
     def call_apart(self, function, who, fix=REINSTALL):
         """Run a task in a process of its own."""
         worker = Worker({})
@@ -71,8 +80,13 @@ class Run:
     @property
     def patience(self):
         """Seconds for a stage that runs TensorFlow."""
-        default = PTX_SECONDS if EXPECTED["ptx_jit"] and not self.driver_fault else STAGE_SECONDS
-        return self.options.timeout or default
+        return self.options.timeout or (PTX_SECONDS if self.compiles_ptx else STAGE_SECONDS)
+
+    @property
+    def compiles_ptx(self):
+        """Whether the driver must first compile the GPU code, for a card of this machine."""
+        lacking = cards_without_kernels(self.driver, EXPECTED["machine_code"])
+        return bool(lacking) and not self.driver_fault
 
     @property
     def standin(self):

@@ -17,6 +17,7 @@ from .causes import explain
 from .core import REINSTALL, TASKS, Failed
 
 WORKER_FLAG = "--worker"
+_SWITCHES = (("-E", "ignore_environment"), ("-s", "no_user_site"))
 _REPLY = b"smoke-test-reply "
 _FATAL_LINE = re.compile(r"(?m)(?:^F\d{4}|: F) .*?:\d+\] (.{1,300})")
 
@@ -24,7 +25,7 @@ _FATAL_LINE = re.compile(r"(?m)(?:^F\d{4}|: F) .*?:\d+\] (.{1,300})")
 class Worker:
     def __init__(self, variables):
         # The worker must import the packages whose versions this process checked.
-        switches = ["-E"] * sys.flags.ignore_environment + ["-s"] * sys.flags.no_user_site
+        switches = [switch for switch, flag in _SWITCHES if getattr(sys.flags, flag)]
         self._process = subprocess.Popen(
             [sys.executable, *switches, os.path.abspath(__file__), WORKER_FLAG],
             stdin=subprocess.PIPE,

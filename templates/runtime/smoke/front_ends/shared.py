@@ -6,8 +6,18 @@ import os
 import subprocess
 import sys
 
-from ..compute import multiply, train
-from ..core import BUNDLE, FRONT_END_STAGES, Failed, Skipped, in_environment, listing, stage, title
+from ..compute import multiply, predict, train
+from ..core import (
+    BUNDLE,
+    FRONT_END_STAGES,
+    Failed,
+    Skipped,
+    counted,
+    in_environment,
+    listing,
+    stage,
+    title,
+)
 from ..expected import EXPECTED
 from ..loading import find_libraries, list_gpus, version_of
 
@@ -89,7 +99,8 @@ def probe(report, device, trains):
         seen["libraries"] = list(find_libraries()["paths"].values())
         seen["gpus"] = list_gpus()
     if device and (seen["gpus"] or "CPU" in device):
-        (train if trains else multiply)(device)
+        for function in (predict, train) if trains else (multiply,):
+            function(device)
     with open(report, "w") as file:
         json.dump(seen, file)
 
@@ -131,7 +142,7 @@ def compare_libraries(run, who, seen):
             "{} lists {} GPUs, and plain Python {}".format(who, seen["gpus"], len(run.devices)),
             "check its CUDA_VISIBLE_DEVICES, and " + fix,
         )
-    listed = "lists {} GPU{}".format(seen["gpus"], "s" * (seen["gpus"] != 1))
+    listed = "lists " + counted(seen["gpus"], "GPU")
     computed = "computes on the " + ("GPU" if run.devices else "CPU")
     cuda = " and the same {} CUDA libraries".format(len(wanted)) if wanted else ""
     return "{} has this environment, {} {}{}, and {}".format(

@@ -1,0 +1,25 @@
+"""The train stage, with scripted answers in place of the cards. Real installs do the sums."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from tests.runtime.test_build import load, smoke_test
+
+
+def test_a_second_card_that_cannot_convolve_fails_the_test():
+    script = load(smoke_test({"cuda_from": "wheels"}))
+
+    def call(function, device, fix):
+        if (function.__name__, device) == ("predict", "/GPU:1"):
+            raise script["Failed"]("No algorithm worked", fix)
+
+    run = SimpleNamespace(devices=["/GPU:0", "/GPU:1"], call=call, standin=False)
+    with pytest.raises(script["Failed"], match="GPU:1 is listed but unusable: No algorithm"):
+        script["check_train"](run)
+
+
+def test_a_mac_that_computes_wrongly_is_told_both_ways_out(alone):
+    script = load(smoke_test({"packages": {"tensorflow-metal": "1.2.0"}}))
+    failure = script["_wrong"]("predict() is wrong by up to 2")
+    assert "envgen make --gpu none, or envgen make --gpu none --backend torch" in failure.fix
