@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,15 @@ def run_smoke_test(
     """Its JSON report. Nothing is activated, as nothing will be under RStudio or Jupyter."""
     script = folder.resolve() / "smoke_test.py"
     command: process.Command = [layout.python_of(prefix), script, "--json", *options]
-    result = process.run(command, env=env, show_stderr=progress)
+    # "." on PYTHONPATH would run the project's own json.py or sitecustomize.py.
+    python_path = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    variables = {
+        "PYTHONPATH": os.pathsep.join(filter(os.path.isabs, python_path)) or None,
+        # The same for the bundle's folder, in the smoke test of an earlier envgen.
+        "PYTHONSAFEPATH": "1",
+        **(env or {}),
+    }
+    result = process.run(command, env=variables, show_stderr=progress)
     try:
         return dict(json.loads(result.stdout))
     except ValueError as error:

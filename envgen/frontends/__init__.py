@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any, Protocol, cast
+from typing import Any, Protocol
 
+from envgen.frontends import dotnet, jupyter, r, spyder
+from envgen.frontends.rendering import connect_script, filled
+from envgen.frontends.share import Share
 from envgen.model.lock import Lock
 from envgen.model.plan import Choice, Needs, Objection, Plan
 from envgen.report import Reporter
 from envgen.target.options import Target
 from envgen.target.spec import Spec
-
-if TYPE_CHECKING:
-    from envgen.frontends.share import Share
 
 CONNECT_SCRIPT = "connect.py"
 
@@ -27,30 +26,23 @@ class FrontEnd(Protocol):
     def share(self, plan: Plan, lock: Lock) -> Share: ...
 
 
-# Loaded when a target names one, which most do not.
-_MODULES = {
-    "jupyter": "jupyter",
-    "spyder": "spyder",
-    "r-keras": "r",
-    "r-keras3": "r",
-    "dotnet": "dotnet",
+_MODULES: dict[str, FrontEnd] = {
+    "jupyter": jupyter,
+    "spyder": spyder,
+    "r-keras": r,
+    "r-keras3": r,
+    "dotnet": dotnet,
 }
 
 
-def _module(name: str) -> FrontEnd:
-    return cast(FrontEnd, import_module(f"{__name__}.{_MODULES[name]}"))
-
-
 def _declared(spec: Spec) -> list[FrontEnd]:
-    return list(dict.fromkeys(_module(name) for name in spec.front_ends if name in _MODULES))
+    return list(dict.fromkeys(_MODULES[name] for name in spec.front_ends if name in _MODULES))
 
 
 def detect(target: Target, reporter: Reporter) -> Target:
     """Keys to save because this machine answers what the target leaves open."""
     if not any("spyder" in text.lower() for text in target.front_ends):
         return Target()
-    from envgen.frontends import spyder
-
     return spyder.detect(target, reporter)
 
 
@@ -73,8 +65,6 @@ def needs(spec: Spec, choice: Choice) -> Needs:
 
 def files(plan: Plan, lock: Lock) -> dict[str, str]:
     """Files for the bundle, by their path in it."""
-    from envgen.frontends.rendering import connect_script
-
     shares = _shares(plan, lock)
     texts = {path: text for share in shares for path, text in share.files.items()}
     if connecting := {share.folder: share.settings for share in shares if share.connects}:
@@ -85,13 +75,11 @@ def files(plan: Plan, lock: Lock) -> dict[str, str]:
 def smoke_settings(plan: Plan, lock: Lock) -> dict[str, Any]:
     """By the name of each front end's stage."""
     names = [name for name in plan.spec.front_ends if name in _MODULES]
-    return {name: _module(name).share(plan, lock).settings for name in names}
+    return {name: _MODULES[name].share(plan, lock).settings for name in names}
 
 
 def readme(plan: Plan, lock: Lock) -> str:
     """Sections for the bundle's README."""
-    from envgen.frontends.rendering import filled
-
     shares = _shares(plan, lock)
     return "\n".join(filled(f"{s.folder}/README.md", spec=plan.spec, **s.settings) for s in shares)
 

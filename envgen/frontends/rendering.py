@@ -1,4 +1,4 @@
-"""Text from templates/frontends. Planning needs none, so the heavier imports wait."""
+"""Text from templates/frontends."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from envgen.base.data import TEMPLATES
+from envgen.base.joining import join_script
+from envgen.base.templating import fill
 
 _FOLDER = TEMPLATES / "frontends"
 _CONNECT_HEAD = '''"""Connects this environment to its front ends, or undoes that.
@@ -16,8 +18,6 @@ Run it with the environment's Python: python connect.py [--undo] [--dry-run]
 
 
 def filled(name: str, **values: object) -> str:
-    from envgen.base.templating import fill
-
     return fill(f"frontends/{name}", **values)
 
 
@@ -27,9 +27,7 @@ def copied(name: str) -> str:
 
 def connect_script(settings: Mapping[str, Mapping[str, Any]]) -> str:
     """`settings` is by template folder. With none, the script can still undo any connection."""
-    from envgen.base.joining import join_script
-
     own = [f"{folder}/connect" for folder in settings]
-    parts = ["connect/core", "connect/files", *own, "connect/main"]
+    parts = ["connect/core", "connect/files", "connect/git", *own, "connect/main"]
     paths = [_FOLDER / f"{part}.py" for part in parts]
     return join_script(_CONNECT_HEAD, "SETTINGS", {"front_ends": settings}, paths)

@@ -3,6 +3,7 @@
 import json
 import random
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
@@ -11,6 +12,7 @@ from envgen.environment.connect import connections, disconnect
 from envgen.frontends.rendering import connect_script
 from envgen.report import QUIET
 from tests.frontends.conftest import empty_environment, plan_for, write_files
+from tests.runtime.sandbox import write
 from tests.runtime.test_build import newer_than_python_35
 from tests.support.running import contents
 
@@ -150,6 +152,16 @@ def test_somebody_elses_kernel_is_kept(desk):
     assert users_files(desk) == before
 
 
+def test_another_projects_kernel_is_kept_even_while_its_python_is_away(desk, tmp_path):
+    connect(desk)
+    first = kernel(desk).read_text()
+    desk.prefix.rename(tmp_path / "unmounted")
+    other = empty_environment(tmp_path / "r-tensorflow-thesis", conda=False)
+    assert 'r-tensorflow-thesis".' in connect(desk, python=other).out
+    connect(desk, "--undo", python=other)
+    assert kernel(desk).read_text() == first
+
+
 def test_the_users_changes_to_the_kernel_are_kept(desk):
     connect(desk)
     edited = json.loads(kernel(desk).read_text())
@@ -170,6 +182,22 @@ def test_undoing_one_environment_leaves_the_other_connected(desk, tmp_path):
     assert "RETICULATE_CONDA" not in written
     (left,) = (desk.home / KERNELS).glob("*/kernel.json")
     assert json.loads(left.read_text())["argv"][0] == str(other)
+
+
+def test_rstudios_openssl_is_not_mentioned_without_rstudio(desk, monkeypatch):
+    script = {"__name__": "connect"}
+    exec(connect_script({"r": {}}), script)
+    script["_RSTUDIO_FOLDERS"] = ()
+    monkeypatch.setenv("PATH", str(desk.home))
+    monkeypatch.setattr("sys.base_prefix", str(desk.home))
+    script["_SYSTEM_CRYPTO"] = [str(write(desk.home / "lib/libcrypto.so.3"))]
+    warned = []
+    job = SimpleNamespace(python="/bin/false", warn=warned.append)
+    script["warn_of_openssl"](job)
+    assert warned == []
+    write(desk.home / "rstudio").chmod(0o755)
+    script["warn_of_openssl"](job)
+    assert "LD_PRELOAD" in warned[0]
 
 
 def test_another_python_is_refused(desk):

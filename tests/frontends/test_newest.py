@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.frontends.desk import LIST, TRAIN, new_desk, stages
+from tests.runtime.sandbox import write
 from tests.support.running import LINUX
 
 pytestmark = pytest.mark.install
@@ -36,6 +37,12 @@ def test_r_lists_the_standin_gpu(desk, standin_gpu):
     assert "R lists a GPU" in outcome.out
 
 
+def test_r_finds_the_environment_from_a_folder_below(desk):
+    (desk.project / "analysis").mkdir()
+    test = ("Rscript", desk.bundle / "smoke_test.R", "--allow-cpu", "--list-only")
+    assert f"python: {desk.python}" in desk.run(*test, cwd=desk.project / "analysis").out
+
+
 def test_another_jupyter_trains(desk, other_jupyter):
     losses = desk.cell(other_jupyter, "r-tensorflow", TRAIN)["result"]
     assert losses[-1] < losses[0] / 2
@@ -65,7 +72,8 @@ def test_the_openssl_that_rstudio_loads_is_named_with_a_way_out_that_works(desk,
     if not system or not desk.run(*ssl, env={"LD_PRELOAD": system}, expect=None).code:
         pytest.skip("this system's OpenSSL is not older than the environment's")
     own = desk.prefix / "lib/libcrypto.so.3"
-    assert f"LD_PRELOAD={own} rstudio" in desk.installed.err
+    write(desk.home.parent / "bin/rstudio").chmod(0o755)
+    assert f"LD_PRELOAD={own} rstudio" in desk.run(desk.python, desk.bundle / "connect.py").err
     test = (rscript, desk.bundle / "smoke_test.R", "--allow-cpu", "--list-only")
     assert "too old for Python" in desk.run(*test, env={"LD_PRELOAD": system}, expect=1).out
     desk.run(*test, env={"LD_PRELOAD": own})

@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from envgen.environment.smoke import run_smoke_test
 from scripts import standin
 from tests.runtime.sandbox import CUDART, CUDNN, CUSOLVER, compile_library, write
 
@@ -86,6 +87,16 @@ def test_a_package_shadowed_from_outside(sandbox):
     failed = failure(sandbox.smoke(PYTHONPATH=sandbox.folder / "mine"), "versions")
     assert str(sandbox.folder / "mine") in failed["cause"]
     assert "PYTHONPATH" in failed["fix"]
+
+
+def test_no_file_beside_the_test_or_in_the_working_folder_is_run(sandbox, monkeypatch):
+    for name in ("json", "keras", "sitecustomize"):
+        write(sandbox.folder / f"{name}.py", "open('RAN', 'w')")
+    monkeypatch.chdir(sandbox.folder)
+    assert sandbox.smoke("--until", "import")["ok"]
+    monkeypatch.setenv("PYTHONPATH", ".:")
+    assert run_smoke_test(sandbox.folder, sandbox.prefix, "--until", "import")["ok"]
+    assert not (sandbox.folder / "RAN").exists()
 
 
 def test_conda_packages_count_only_in_a_conda_environment(bare):

@@ -7,8 +7,13 @@ import os
 WINDOWS = os.name == "nt"
 # Front end -> a function that takes the Job and returns the Edits that connect it.
 CONNECTORS = collections.OrderedDict()
-# With `block`, the content is a marked run of lines in a file that is otherwise the user's.
+# With `block`, the content is a marked run of lines in a file that is otherwise the user's,
+# or None to take envgen's lines out.
 Edit = collections.namedtuple("Edit", "path content block")
+# A file has one block for the environment that was connected last, or one for each, or one that
+# is the same on every machine and so may be committed. Records hold these values.
+LAST, EACH, SHARED = True, "each", "shared"
+SHARED_SIGN = "envgen-shared"
 
 
 class Refused(Exception):
@@ -34,6 +39,7 @@ class Job:
         place = os.fsencode(os.path.normcase(os.path.realpath(prefix)))
         self.sign = "envgen-" + hashlib.sha256(place).hexdigest()[:10]
         self.said = {"changes": [], "notes": [], "warnings": [], "errors": []}
+        self.record = []  # What it is connected to: each a front_end, a path and a block.
         self.files = []  # Those changed, or with --dry-run those that would be.
 
     def note(self, text):

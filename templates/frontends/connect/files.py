@@ -47,8 +47,8 @@ def write(path, content):
             os.remove(partial)
 
 
-def with_block(path, content, lines, sign):
-    """The content with these lines last, in place of any environment's earlier block."""
+def with_block(path, content, lines, sign, replaced=""):
+    """The content with these lines last, in place of the blocks that bear the sign `replaced`."""
     if b"\0" in content:
         raise Refused("{} is not plain text. Save it as UTF-8, and connect again".format(path))
     if content.count(b"# >>> envgen-") != len(_BLOCK.findall(content)):
@@ -56,11 +56,14 @@ def with_block(path, content, lines, sign):
             "{} has a line '# >>> envgen-' without its '{}'. Delete that line and envgen's lines "
             "below it, and connect again".format(path, _CLOSING.decode())
         )
-    content = without_block(content)
+    if replaced and replaced.encode() in content and set(lines) <= set(content.splitlines()):
+        return content  # Moving it past the others would change the file each time.
+    content = without_block(content, replaced)
     end = b"\r\n" if b"\r\n" in content else b"\n"
     unended = content[-1:] not in (b"", b"\n")
     opening = _OPENING.format(sign, _ENDED_A_LINE if unended else "").encode()
-    return content + end * unended + b"".join(line + end for line in [opening, *lines, _CLOSING])
+    block = b"".join(line + end for line in [opening, *lines, _CLOSING])
+    return content + (end if unended else b"") + block
 
 
 def without_block(content, sign=""):

@@ -2,12 +2,14 @@
 
 import argparse
 import contextlib
+import glob
 import json
 import os
 import sys
 
-from .core import CONNECTORS, Job, Refused
+from .core import CONNECTORS, LAST, SHARED, SHARED_SIGN, Job, Refused
 from .files import read, with_block, without_block, write
+from .git import is_tracked
 from .settings import SETTINGS
 
 
@@ -61,6 +63,11 @@ def change(job, path, content):
     job.said["changes"].append("{} {}".format(done, path))
 
 
+def keep_only(job, path, rest):
+    """A file that held nothing but envgen's lines goes."""
+    change(job, path, rest if rest or os.path.islink(path) else None)
+
+
 @contextlib.contextmanager
 def reporting(job, front_end):
     """One front end's trouble does not stop the others."""
@@ -76,45 +83,66 @@ def wanted(job, front_end):
     return [({"front_end": front_end, "path": e.path, "block": e.block}, e.content) for e in edits]
 
 
+def sign_of(job, entry):
+    return SHARED_SIGN if entry["block"] == SHARED else job.sign
+
+
+def others_rely_on(job, path):
+    """For shared lines: teammates do once it is committed, as does another environment here."""
+    beside = glob.glob(os.path.join(glob.escape(os.path.dirname(path)), ".Renviron*"))
+    texts = (without_block(read(one) or b"", job.sign) for one in beside)
+    return is_tracked(path) or any(text != without_block(text) for text in texts)
+
+
+def undo_one(job, entry):
+    path, sign = entry["path"], sign_of(job, entry)
+    content = read(path) or b""
+    if sign.encode() not in content or (entry["block"] == SHARED and others_rely_on(job, path)):
+        return
+    if not entry["block"]:
+        change(job, path, None)
+        with contextlib.suppress(OSError):
+            os.rmdir(os.path.dirname(path))
+        return
+    rest = without_block(content, sign)
+    if rest == content:
+        raise Refused("envgen's lines in {} were edited: delete them".format(path))
+    keep_only(job, path, rest)
+
+
 def undo(job, entries):
     """Returns the entries that could not be undone."""
     left = list(entries)
     for entry in entries:
-        path = entry["path"]
         with reporting(job, entry["front_end"]):
-            content = read(path) or b""
-            if job.sign.encode() in content and entry["block"]:
-                rest = without_block(content, job.sign)
-                if rest == content:
-                    raise Refused("envgen's lines in {} were edited: delete them".format(path))
-                change(job, path, rest if rest or os.path.islink(path) else None)
-            elif job.sign.encode() in content:
-                change(job, path, None)
-                with contextlib.suppress(OSError):
-                    os.rmdir(os.path.dirname(path))
+            undo_one(job, entry)
             left.remove(entry)
     return left
 
 
-def drop(job, record, is_stale):
-    stale = [entry for entry in record if is_stale(entry)]
-    record[:] = [entry for entry in record if entry not in stale] + undo(job, stale)
+def drop(job, is_stale):
+    stale = [entry for entry in job.record if is_stale(entry)]
+    job.record = [entry for entry in job.record if entry not in stale] + undo(job, stale)
 
 
-def connect_one(job, front_end, record):
+def connect_one(job, front_end):
     planned = wanted(job, front_end)
     for entry, content in planned:
         path = entry["path"]
-        if entry["block"]:
-            content = with_block(path, read(path) or b"", content, job.sign)
-        change(job, path, content)
-        record[:] = [other for other in record if other != entry] + [entry]
+        if content is None:
+            keep_only(job, path, without_block(read(path)))
+        elif entry["block"]:
+            sign = sign_of(job, entry)
+            replaced = "" if entry["block"] == LAST else sign
+            change(job, path, with_block(path, read(path) or b"", content, sign, replaced))
+        else:
+            change(job, path, content)
+        job.record = [other for other in job.record if other["path"] != path] + [entry]
     # An environment that was renamed must not keep its old kernel beside the new one.
     paths = [entry["path"] for entry, _ in planned if not entry["block"]]
     beside = {_grandparent(path) for path in paths}
     drop(
         job,
-        record,
         lambda old: (
             not old["block"] and old["path"] not in paths and _grandparent(old["path"]) in beside
         ),
@@ -126,17 +154,17 @@ def _grandparent(path):
 
 
 def connect(job):
-    record = read_record(job)
-    drop(job, record, lambda entry: entry["front_end"] not in CONNECTORS)
+    job.record = read_record(job)
+    drop(job, lambda entry: entry["front_end"] not in CONNECTORS)
     for front_end in CONNECTORS:
         notes = list(job.said["notes"])
         with reporting(job, front_end):
             try:
-                connect_one(job, front_end, record)
+                connect_one(job, front_end)
             except (Refused, OSError):
                 job.said["notes"] = notes  # They would say that it is connected.
                 raise
-    write_record(job, record)
+    write_record(job, job.record)
 
 
 def disconnect(job):

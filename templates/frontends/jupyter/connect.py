@@ -31,7 +31,9 @@ def kernel_to_update(job, path):
         kernel = json.loads(content.decode("utf-8-sig"))
         if kernel["metadata"]["envgen"] == job.sign:
             return dict(kernel, env=dict(kernel.get("env", {})))
-        return None if os.path.exists(kernel["argv"][0]) else {}
+        # Another project's Python may be away for now, as on a disk that is not mounted.
+        was_ours = any(entry["path"] == path for entry in job.record)
+        return {} if was_ours and not os.path.exists(kernel["argv"][0]) else None
     except (ValueError, LookupError, TypeError):
         return None
 
@@ -43,6 +45,7 @@ def connect_jupyter(job, settings):
         os.path.join(folder, settings["kernel"] + ending, "kernel.json")
         for ending in ("", "-" + job.sign[-6:])
     )
+    # The name goes to the first project that asks. Another's kernel also shows its folder.
     taken = os.path.exists(spare) or kernel_to_update(job, usual) is None
     path = spare if taken else usual
     kernel = kernel_to_update(job, path)

@@ -6,12 +6,14 @@ import glob
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import time
 
-from ..connect.core import WINDOWS, Edit, Refused, connector
+from ..connect.core import EACH, LAST, SHARED, WINDOWS, Edit, Refused, connector
 from ..connect.files import read, without_block
+from ..connect.git import ask_git, is_tracked
 
 # As R's packages load, these overwrite RETICULATE_PYTHON.
 _STRONGER = ("KERAS_PYTHON", "TENSORFLOW_PYTHON")
@@ -20,6 +22,9 @@ _CHOOSES_PYTHON = re.compile(
     rb"(?m)^[^#\n]*\b(use_(?:python|condaenv|virtualenv)|(?:RETICULATE|KERAS|TENSORFLOW)_PYTHON)\b"
 )
 _SYSTEM_CRYPTO = ("/usr/lib/*-linux-gnu/libcrypto.so.3", "/usr/lib64/libcrypto.so.3")
+_RSTUDIO_FOLDERS = ("/usr/lib/rstudio", "/usr/lib/rstudio-server", "/usr/libexec/rstudio")
+# Takes this machine's lines where .Renviron is in version control. R does not read it by itself.
+_BESIDE = ".Renviron.envgen"
 _DOCUMENTS = 5
 _WHEN = "%Y-%m-%d %H:%M:%S"
 # On Windows reticulate calls the activate.bat beside its conda program, and micromamba has none.
@@ -38,13 +43,21 @@ def r_home():
     return os.environ.get("R_USER") or os.environ.get("HOME") or documents.value
 
 
-def find_project(job, settings):
-    """The nearest RStudio project around the bundle, or else the folder that holds the bundle."""
+def find_projects(job, settings):
+    """The folders whose .Renviron must lead to this environment, the main one last."""
     if job.options.project:
         if not os.path.isdir(job.options.project):
             raise Refused("--project {} is not a folder".format(job.options.project))
-        return os.path.abspath(job.options.project)
+        return [os.path.abspath(job.options.project)]
     bundle = os.path.dirname(job.bundle) if settings["in_team"] else job.bundle
+    project = find_project(bundle)
+    # find_project.R takes a gpu-env with no .Renviron beside it for one that is not installed.
+    holder, name = os.path.split(bundle)
+    return [holder, project] if name == "gpu-env" and project != holder else [project]
+
+
+def find_project(bundle):
+    """The nearest RStudio project around the bundle, or else the folder that holds the bundle."""
     folder = bundle
     while folder not in (os.path.expanduser("~"), os.path.dirname(folder)):
         if glob.glob(os.path.join(glob.escape(folder), "*.Rproj")):
@@ -125,7 +138,8 @@ def warn_of_openssl(job):
     """RStudio's R has the system's OpenSSL loaded before Python starts. Rscript does not."""
     systems = [path for pattern in _SYSTEM_CRYPTO for path in glob.glob(pattern)][:1]
     own = os.path.join(sys.base_prefix, "lib", "libcrypto.so.3")
-    if not systems or not os.path.exists(own):
+    has_rstudio = shutil.which("rstudio") or any(map(os.path.isdir, _RSTUDIO_FOLDERS))
+    if not has_rstudio or not systems or not os.path.exists(own):
         return
     variables = dict(os.environ, LD_PRELOAD=systems[0])
     command = [job.python, "-I", "-c", "import ssl"]
@@ -154,11 +168,9 @@ def supply_conda(job):
     return conda, edits
 
 
-@connector("r")
-def connect_r(job, settings):
-    project = find_project(job, settings)
-    path = os.path.join(project, ".Renviron")
-    before = read(path) or b""
+def settings_lines(job, settings, project, conda):
+    """What R must be told in this project."""
+    before = b"\n".join(read(os.path.join(project, name)) or b"" for name in (".Renviron", _BESIDE))
     own = without_block(before)
     set_here = {name.decode() for _, name in _ASSIGNMENT.findall(own)}
     set_before = {name.decode() for _, name in _ASSIGNMENT.findall(before)}
@@ -169,29 +181,99 @@ def connect_r(job, settings):
             job.warn("Your own {} is overridden in {}.".format(name, project))
     if before != own and job.sign.encode() not in before:
         job.warn("{} was connected to another environment: this one replaces it.".format(project))
-    lines = carried_lines(job, path, own) + [renviron_line(job, n, job.python) for n in names]
+    lines = [renviron_line(job, name, job.python) for name in names]
     lines.append(b"RETICULATE_USE_MANAGED_VENV=no")
     if "keras_backend" in settings:
         # library(keras3) makes it tensorflow if it is unset.
         lines.append(b"KERAS_BACKEND=" + settings["keras_backend"].encode())
+    if conda and "RETICULATE_CONDA" not in set_here:
+        lines.append(renviron_line(job, "RETICULATE_CONDA", conda))
+    return lines
 
+
+def edits_in_project(job, project, lines):
+    """The last is of the file that gets these lines, which name folders of this machine."""
+    path, beside = (os.path.join(project, name) for name in (".Renviron", _BESIDE))
+    before = read(path) or b""
+    own = without_block(before)
+    if not is_tracked(path) and not os.path.exists(beside):
+        return [Edit(path, carried_lines(job, path, own) + lines, LAST)]
     edits = []
+    if own != before:
+        job.note("{} is in version control, so envgen's lines move to {}.".format(path, _BESIDE))
+        edits.append(Edit(path, None, LAST))
+    profile = os.path.join(project, ".Rprofile")
+    if os.path.exists(profile):  # R then leaves out the one at home, which would find the file.
+        line = 'if (file.exists("{0}")) readRenviron("{0}")'.format(_BESIDE)
+        edits.append(Edit(profile, [line.encode()], SHARED))
+    return [*edits, Edit(beside, lines, LAST)]
+
+
+def keep_from_git(job, paths):
+    """In a repository, by its own list, so that no file of the project changes."""
+    patterns, edits = {}, []
+    for folder, name in map(os.path.split, paths):
+        exclude = ask_git(folder, "rev-parse", "--git-path", "info/exclude")
+        if exclude is None:
+            edits.append(Edit(os.path.join(folder, ".gitignore"), [b"/" + name.encode()], SHARED))
+            continue
+        inside = re.sub(r"([][*?\\])", r"\\\1", ask_git(folder, "rev-parse", "--show-prefix"))
+        exclude = os.path.realpath(os.path.join(folder, exclude))
+        patterns.setdefault(exclude, []).append(os.fsencode("/" + inside + name))
+    for exclude, lines in patterns.items():
+        # Another folder of this repository may have been connected earlier.
+        before = read(exclude) or b""
+        others = without_block(before, job.sign).splitlines()
+        earlier = [one for one in before.splitlines() if one[:1] == b"/" and one not in others]
+        edits.append(Edit(exclude, sorted({*earlier, *lines}), EACH))
+    return edits
+
+
+def r_string(text):
+    """A literal in ASCII, which reads the same in any locale."""
+    if WINDOWS:
+        codes, escape = map(ord, text.replace("\\", "/")), "\\U{{{:x}}}"
+    else:
+        codes, escape = os.fsencode(text), "\\x{:02x}"
+    shown = (chr(n) if 32 <= n < 127 and chr(n) not in '"\\' else escape.format(n) for n in codes)
+    return '"{}"'.format("".join(shown))
+
+
+def reach_subfolders(job):
+    """The user's .Rprofile runs the environment's copy of find_project.R, while that exists."""
+    copy = os.path.join(job.own_folder, "find_project.R")
+    script = read(os.path.join(job.bundle, "find_project.R"))
+    if script is None:
+        raise Refused("find_project.R is gone from the bundle. `envgen make` writes it again")
+    profile = os.environ.get("R_PROFILE_USER") or os.path.join(r_home(), ".Rprofile")
+    line = "if (file.exists({0})) source({0})".format(r_string(copy))
+    return [
+        Edit(copy, "# {}\n".format(job.sign).encode() + script, False),
+        Edit(os.path.abspath(os.path.expanduser(profile)), [line.encode()], EACH),
+    ]
+
+
+@connector("r")
+def connect_r(job, settings):
+    projects = find_projects(job, settings)
+    conda, edits = None, []
     if job.is_conda:
         warn_of_accents(job)
         conda, edits = supply_conda(job)
-        if "RETICULATE_CONDA" not in set_here:
-            lines.append(renviron_line(job, "RETICULATE_CONDA", conda))
-    warn_of_shadows(job, project)
+    in_projects = [
+        edits_in_project(job, project, settings_lines(job, settings, project, conda))
+        for project in projects
+    ]
+    edits += keep_from_git(job, [each[-1].path for each in in_projects])
+    edits += [edit for each in in_projects for edit in each]
+    warn_of_shadows(job, projects[-1])
     warn_of_openssl(job)
-    _advise_on_r(job, project, settings)
-    return [*edits, Edit(path, lines, block=True)]
+    _advise_on_r(job, projects[-1], settings)
+    return edits + reach_subfolders(job)
 
 
 def _advise_on_r(job, project, settings):
-    job.note(
-        "Start R or RStudio in {}, or restart it there. Keep its .Renviron out of version "
-        "control: it names folders of this machine.".format(project)
-    )
+    job.note("Start R or RStudio in {} or below it, or restart it there.".format(project))
     if settings["with_r"]:
         r = job.inside("lib", "R", "bin", "R.exe") if WINDOWS else job.inside("bin", "R")
         job.note("The environment's R is {}. For RStudio, set RSTUDIO_WHICH_R to it.".format(r))

@@ -30,6 +30,10 @@ def activate(cuda=True):
 
 
 def _before(package):
+    if "rpytools" in sys.modules:  # reticulate's own module: this Python runs inside R.
+        from .r_project import refuse_another_project
+
+        refuse_another_project()
     try:
         from .layout import SETTINGS
     except Exception as error:

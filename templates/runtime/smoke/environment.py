@@ -34,8 +34,8 @@ def check_interpreter(run):
         return "Python {} at {}".format(python, sys.executable)
     raise Failed(
         "{} {}".format(sys.executable, wrong),
-        "run this file with the environment's own Python (conda activate {}), or create the"
-        " environment first: {}".format(EXPECTED["name"], envgen("install")),
+        "run this file with the environment's own Python, as `envgen run python` does, or create"
+        " the environment first: " + envgen("install"),
     )
 
 

@@ -1,4 +1,4 @@
-"""Runs smoke_test.R in the R project, so that its .Renviron decides which Python is bound."""
+"""Runs smoke_test.R with the project's .Renviron, which decides which Python R starts."""
 
 import contextlib
 import os
@@ -41,20 +41,36 @@ def _r_homes():
                 yield winreg.QueryValueEx(key, "InstallPath")[0]
 
 
+def _folder_like_the_project(run, package):
+    """In the project itself, R would run its .Rprofile, and Python its numpy.py."""
+    names = (".Renviron", ".Renviron.envgen")
+    project = os.path.dirname(connected_file("r", *names))
+    paths = [os.path.join(project, name) for name in names]
+    if not os.path.exists(paths[0]):
+        paths[0] = os.path.expanduser("~/.Renviron")
+    folder = os.path.join(run.scratch, package)
+    os.mkdir(folder)
+    with open(os.path.join(folder, ".Renviron"), "wb") as joined:
+        for path in filter(os.path.exists, paths):
+            with open(path, "rb") as part:
+                joined.write(part.read() + b"\n")
+    return folder
+
+
 def check_r(run, package, settings):
     script = os.path.join(BUNDLE, "install_packages.R").replace(os.sep, "/")
     install = 'in R, run source("{}"), then run smoke_test.py again'.format(script)
     rscript = find_rscript(settings["with_r"])
     if rscript is None:
         raise Skipped("found no R. Install it or put Rscript on PATH; then, " + install)
-    project = os.path.dirname(connected_file("r"))
+    folder = _folder_like_the_project(run, package)
     code, report = probe_code(run, "r-" + package, trains=False)
     command = [rscript, os.path.join(BUNDLE, "smoke_test.R"), package, "--allow-cpu"]
     command += ["--list-only"] if run.options.list_only else []
     variables = dict(not_activated(run), ENVGEN_PROBE=code)
     if settings["with_r"] and os.name == "nt":  # conda's R finds its own DLLs only through PATH.
         variables["PATH"] = os.path.join(sys.prefix, "Library", "bin") + ";" + variables["PATH"]
-    status, output = run_program(command, variables, project, run.patience)
+    status, output = run_program(command, variables, folder, run.patience)
     said = dict(re.findall(r"(?m)^(cause|fix|versions): (.*)$", output))
     if status == _R_PACKAGES_MISSING and "cause" in said:
         raise Skipped("{} ({}): {}".format(said["cause"], rscript, install))

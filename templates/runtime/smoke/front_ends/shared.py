@@ -41,13 +41,14 @@ def front_end_stage(name):
     return register
 
 
-def connected_file(front_end):
-    """The last file that connect.py wrote for this front end."""
+def connected_file(front_end, *names):
+    """The last file of one of these names that connect.py wrote for this front end."""
     try:
         with open(os.path.join(sys.prefix, "etc", "envgen", "connections.json")) as file:
             paths = [one["path"] for one in json.load(file) if one["front_end"] == front_end]
     except (OSError, ValueError, KeyError, TypeError):
         paths = []
+    paths = [path for path in paths if os.path.basename(path) in names]
     if not paths:
         raise Skipped("not connected yet: " + CONNECT)
     if not os.path.isfile(paths[-1]):

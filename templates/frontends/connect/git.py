@@ -1,0 +1,20 @@
+"""Asks git about a project. With no git, or no repository, every answer is no."""
+
+import os
+import subprocess
+
+
+def ask_git(folder, *arguments):
+    """What it printed, or None."""
+    # A repository's own settings can name a program for git to run.
+    command = ["git", "-c", "core.fsmonitor=", "-C", folder, *arguments]
+    try:
+        output = subprocess.check_output(command, stderr=subprocess.DEVNULL)
+    except (OSError, subprocess.CalledProcessError):
+        return None
+    return os.fsdecode(output.rstrip(b"\r\n"))
+
+
+def is_tracked(path):
+    folder, name = os.path.split(path)
+    return bool(ask_git(folder, "ls-files", "--", name))
