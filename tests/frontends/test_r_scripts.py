@@ -42,9 +42,10 @@ def test_r_reads_back_any_path_that_connecting_accepts(desk, rscript, tmp_path):
             assert "R cannot read the path" in outcome.err
         else:
             accepted += 1
-            assert desk.run(rscript, "-e", 'cat(Sys.getenv("RETICULATE_PYTHON"))').out == str(
-                python
-            )
+            for folder in (desk.project, desk.bundle):
+                ask = (rscript, "-e", 'cat(Sys.getenv("RETICULATE_PYTHON"))')
+                assert desk.run(*ask, cwd=folder).out == str(python)
+            desk.run(python, desk.bundle / "connect.py", "--undo")
     assert accepted > 5
 
 

@@ -1,4 +1,4 @@
-"""Scenario D. Its environment also serves Spyder 5.5 and .NET."""
+"""Jupyter, Spyder 5.5 and .NET on an old server's TensorFlow."""
 
 import pytest
 

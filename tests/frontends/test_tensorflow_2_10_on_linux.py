@@ -1,4 +1,4 @@
-"""Scenarios A and C with the real R, on the Linux build of the last TensorFlow for Windows."""
+"""R keras and Spyder 4 on the Linux build of the last TensorFlow with a GPU on Windows."""
 
 import pytest
 

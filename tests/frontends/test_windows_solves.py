@@ -1,4 +1,4 @@
-"""The Windows scenarios' own commands, against the real indexes."""
+"""Windows targets with front ends, against the real indexes."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Scenarios A and C with the Windows bundle. Wine has no R, and is not real Windows."""
+"""The front ends of the Windows bundle. Wine has no R, and is not real Windows."""
 
 import json
 import shutil
