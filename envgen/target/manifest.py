@@ -56,6 +56,9 @@ class Manifest:
 
 def read_manifest(folder: Path) -> Manifest | None:
     path = folder / FILE_NAME
+    # Reading a pipe or a device could wait for ever.
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is not an ordinary file", hint="move it away")
     return parse_manifest(read_yaml_text(path), str(path)) if path.exists() else None
 
 
