@@ -190,6 +190,7 @@ def normal_form(spec: Spec) -> dict[str, Any]:
         "with-jupyterlab": spec.with_jupyterlab,
         "export": list(spec.exports),
         "as-of": spec.as_of,
+        "tensorflow-api": "1" if spec.has_api_1 else None,
         "backend": spec.backend if spec.backend != TENSORFLOW else None,
         "indexes": {i.name: {"url": i.url, "packages": list(i.packages)} for i in spec.indexes},
     }

@@ -33,7 +33,7 @@ FIRST = Format(
     name_for_r="r-tensorflow",
 )
 SECOND = replace(FIRST, number=2, keys=(*FIRST.keys, "as-of", "backend", "arch"))
-THIRD = replace(SECOND, number=3, keys=(*SECOND.keys, "indexes"))
+THIRD = replace(SECOND, number=3, keys=(*SECOND.keys, "indexes", "tensorflow-api"))
 FORMATS = [FIRST, SECOND, THIRD]
 # The ways to write "no GPU", which the first format lacks.
 NO_GPU = ("none", "cpu", "no gpu", "cpu only", "cpu-only")

@@ -47,6 +47,7 @@ class Target:
     backend: str | None = None
     arch: str | None = None
     indexes: Sequence[Index] = ()
+    tensorflow_api: str | None = None
 
     def __post_init__(self) -> None:
         for key in LISTS:
@@ -122,6 +123,7 @@ HELP = {
     "backend": "What Keras 3 runs on: tensorflow, torch or jax. Default: tensorflow.",
     "arch": "The processor: x86-64 or arm64. Default: what the card or the system implies.",
     "indexes": "Private package indexes by name, each with its url and the packages it serves.",
+    "tensorflow-api": "1 runs TensorFlow 1 code on a TensorFlow 2 that fits the card. Default: 2.",
 }
 LISTS = ("gpu", "for", "add", "export")
 SWITCHES = ("with-r", "with-spyder", "with-jupyterlab")

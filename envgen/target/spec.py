@@ -66,6 +66,8 @@ class Spec:
     # For another back end, what `tensorflow` is for TensorFlow. `add: torch==2.10.0` sets it.
     backend_versions: SpecifierSet | None = None
     indexes: tuple[Index, ...] = ()
+    # Whether `import tensorflow` is to offer TensorFlow 1's names, on a TensorFlow 2.
+    has_api_1: bool = False
     # The rest is not declared: it is found out on the way to a lock.
     demands: tuple[Demand, ...] = ()
     ruled_out: tuple[Ruling, ...] = ()
@@ -178,6 +180,7 @@ def parse_target(target: Target, label: str | None = None, format: Format = FIRS
         backend=backend,
         backend_versions=_backend_versions(backend, added),
         indexes=tuple(target.indexes),
+        has_api_1=_maybe(values.tensorflow_api, target.tensorflow_api) == "1",
     )
 
 
@@ -193,6 +196,10 @@ def _gpus(target: Target) -> tuple[Gpu, ...]:
 
 def _backend(target: Target) -> str:
     backend = _maybe(values.backend, target.backend) or TENSORFLOW
+    if backend != TENSORFLOW and _maybe(values.tensorflow_api, target.tensorflow_api) == "1":
+        raise InputError(
+            f"TensorFlow 1 code cannot run on backend: {backend}", hint="leave out one of the two"
+        )
     if backend != TENSORFLOW and target.tensorflow:
         raise InputError(
             f"tensorflow: {target.tensorflow} means nothing with backend: {backend}",

@@ -56,6 +56,7 @@ python = _number("Python", rf"(?:python|py)? ?=*([23]\.{_PART})(?:\.(?:{_PART}|\
 glibc = _number("glibc", rf"(2\.{_PART})(?:\.{_PART})?", "2.17")
 driver = _number("driver", rf"r?(\d{{3}}(?:\.{_PART}){{0,2}})(?:\.xx?)?", "535.104.05 or 535")
 keras = _number("Keras", rf"(?:keras ?)?=*(\d(?:\.{_PART}){{0,2}})(?:\.[*x])?", "2, 3 or 2.2.4")
+tensorflow_api = _number("TensorFlow API", r"v?([12])(?:\.x)?", "1 or 2")
 _cuda = _number("CUDA", rf"(?:cuda ?)?v?(\d\d?(?:\.{_PART}){{0,2}})(?:\.[*x])?", "11.8")
 
 
@@ -242,6 +243,7 @@ _PARSERS: dict[str, Callable[[str], object]] = {
     "name": name,
     "export": export,
     "as-of": as_of,
+    "tensorflow-api": tensorflow_api,
     # The parts of an entry under `indexes:`.
     "index": index_name,
     "url": index_url,
