@@ -5,15 +5,14 @@ from __future__ import annotations
 from typing import Any, Protocol
 
 from envgen.frontends import dotnet, jupyter, r, spyder
-from envgen.frontends.rendering import connect_script, filled
+from envgen.frontends.rendering import CONNECT_SCRIPT as CONNECT_SCRIPT
+from envgen.frontends.rendering import connect_files, filled
 from envgen.frontends.share import Share
 from envgen.model.lock import Lock
 from envgen.model.plan import Choice, Needs, Objection, Plan
 from envgen.report import Reporter
 from envgen.target.options import Target
 from envgen.target.spec import Spec
-
-CONNECT_SCRIPT = "connect.py"
 
 
 class FrontEnd(Protocol):
@@ -68,7 +67,7 @@ def files(plan: Plan, lock: Lock) -> dict[str, str]:
     shares = _shares(plan, lock)
     texts = {path: text for share in shares for path, text in share.files.items()}
     if connecting := {share.folder: share.settings for share in shares if share.connects}:
-        texts[CONNECT_SCRIPT] = connect_script(connecting)
+        texts |= connect_files(connecting)
     return texts
 
 

@@ -8,7 +8,7 @@ from envgen.base.versions import at_least, major, numbers
 from envgen.catalog.load import load_catalog
 from envgen.catalog.stacks import TENSORFLOW, Line, Stack
 from envgen.frontends.facts import CONDA_PROGRAM, RRelease, facts, span, within
-from envgen.frontends.rendering import copied, filled
+from envgen.frontends.rendering import filled
 from envgen.frontends.share import Share
 from envgen.model.lock import Lock
 from envgen.model.plan import Choice, Needs, Objection, Plan
@@ -79,7 +79,7 @@ def share(plan: Plan, lock: Lock) -> Share:
         name: filled(f"r/{name}", stack=plan.stack, lists_devices=lists_devices, **settings)
         for name in ("install_packages.R", "smoke_test.R")
     }
-    return Share("r", settings, {**files, "find_project.R": copied("r/find_project.R")})
+    return Share("r", settings, files)
 
 
 def _packages(spec: Spec) -> list[str]:

@@ -4,6 +4,7 @@ import collections
 import hashlib
 import os
 
+HERE = os.path.dirname(os.path.abspath(globals().get("__file__", "")))
 WINDOWS = os.name == "nt"
 # Front end -> a function that takes the Job and returns the Edits that connect it.
 CONNECTORS = collections.OrderedDict()
@@ -32,7 +33,7 @@ class Job:
     def __init__(self, prefix, options):
         self.prefix = prefix
         self.options = options
-        self.bundle = os.path.dirname(os.path.abspath(__file__))
+        self.bundle = os.path.abspath(options.bundle or HERE)
         self.own_folder = os.path.join(prefix, "etc", "envgen")
         self.is_conda = os.path.isdir(os.path.join(prefix, "conda-meta"))
         # Whatever is written bears this, so that only this environment's own work is undone.

@@ -21,6 +21,7 @@ def parse_options():
     add("--project", metavar="DIR", help="the R project (default: the one around this bundle)")
     add("--kernels", metavar="DIR", help="where Jupyter keeps kernels (default: your own folder)")
     add("--prefix", metavar="DIR", help="with --undo: the environment, if its Python is broken")
+    add("--bundle", metavar="DIR", help="the bundle's folder (default: this script's)")
     add("--json", action="store_true", help="print the result as JSON")
     options = parser.parse_args()
     if options.prefix and not options.undo:
@@ -44,6 +45,8 @@ def read_record(job):
 
 
 def write_record(job, entries):
+    # The smoke test of an older bundle starts R beside the last of R's files.
+    entries = sorted(entries, key=lambda one: os.path.basename(one["path"]).startswith(".Renviron"))
     try:
         if not job.options.dry_run and (entries or os.path.exists(record_path(job))):
             write(record_path(job), json.dumps(entries, indent=1).encode() if entries else None)

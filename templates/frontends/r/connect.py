@@ -11,7 +11,7 @@ import subprocess
 import sys
 import time
 
-from ..connect.core import EACH, LAST, SHARED, WINDOWS, Edit, Refused, connector
+from ..connect.core import EACH, HERE, LAST, SHARED, WINDOWS, Edit, Refused, connector
 from ..connect.files import read, without_block
 from ..connect.git import ask_git, is_tracked
 
@@ -242,7 +242,7 @@ def r_string(text):
 def reach_subfolders(job):
     """The user's .Rprofile runs the environment's copy of find_project.R, while that exists."""
     copy = os.path.join(job.own_folder, "find_project.R")
-    script = read(os.path.join(job.bundle, "find_project.R"))
+    script = read(os.path.join(HERE, "find_project.R"))
     if script is None:
         raise Refused("find_project.R is gone from the bundle. `envgen make` writes it again")
     profile = os.environ.get("R_PROFILE_USER") or os.path.join(r_home(), ".Rprofile")
