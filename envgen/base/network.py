@@ -35,6 +35,8 @@ class Network:
     find_links: tuple[str, ...] = ()
     # Each of those addresses, and the conda channel's, with the variable or file that set it.
     set_in: tuple[tuple[str, str], ...] = ()
+    # More addresses that hold logins. No package is looked for at them.
+    logins: tuple[str, ...] = ()
     insecure_hosts: tuple[str, ...] = ()
     pip_proxy: str | None = None
     pip_certificates: str | None = None
@@ -135,7 +137,8 @@ def read_network(*, offline: bool = False) -> Network:
     channel = first(variable("ENVGEN_CONDA_CHANNEL"), Setting(_conda_mirror(conda), ".condarc"))
     channel, authorization = files.mamba_login(channel) if channel else (None, None)
     verify = os.path.expandvars(str(conda.get("ssl_verify", "")))
-    requests_bundle = _existing(os.environ.get("REQUESTS_CA_BUNDLE"))
+    bundles = (_existing(os.environ.get(name)) for name in ("REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"))
+    authorities = next(filter(None, bundles), None)
     proxies = mapping(conda.get("proxy_servers"))
     conda_proxy = os.path.expandvars(str(proxies.get("https") or proxies.get("http") or ""))
     keyring = uv["keyring-provider"].value or pip["keyring-provider"].value
@@ -152,13 +155,13 @@ def read_network(*, offline: bool = False) -> Network:
         set_in=tuple(set_in),
         insecure_hosts=(*uv_files.insecure_hosts, *pip["trusted-host"].value.split()),
         pip_proxy=_proxy(pip["proxy"]),
-        pip_certificates=_existing(pip["cert"].value) or requests_bundle,
+        pip_certificates=_existing(pip["cert"].value) or authorities,
         client_certificate=_existing(variable("SSL_CLIENT_CERT").value or pip["client-cert"].value),
         uses_keyring=keyring in ("subprocess", "import"),
         channel=channel,
         channel_authorization=authorization,
         conda_proxy=_proxy(Setting(conda_proxy, ".condarc")),
-        conda_certificates=_existing(verify) or requests_bundle,
+        conda_certificates=_existing(verify) or authorities,
         conda_insecure=verify.lower() in ("false", "no", "off"),
         uv_cache=str(user_path(cache).absolute()) if (cache := uv["cache-dir"].value) else None,
         link_mode=uv["link-mode"].value or None,

@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-import os
-import urllib.error
-import urllib.request
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
-from http.client import HTTPException
+from http import HTTPStatus
 from pathlib import Path
 from typing import IO
-from urllib.parse import urlsplit
 
-from envgen.base.addresses import split_login
+from envgen.base.addresses import local_path
 from envgen.base.locks import exclusive
 from envgen.base.network import Network
 from envgen.errors import NETWORK_HINT, ToolError
-from envgen.index.client import opener_for
+from envgen.index.client import Client
+from envgen.index.remote import AS_IT_IS
 
 _TRIES = 3
 _CHUNK = 2**18
-_PARTIAL, _BEYOND_THE_END = 206, 416
+PATIENCE = 60
 
 
 @dataclass(frozen=True)
@@ -32,32 +30,34 @@ class Download:
     is_conda: bool
 
 
-def download(job: Download, network: Network, is_stopped: Callable[[], bool]) -> None:
+def download(
+    job: Download, network: Network, is_stopped: Callable[[], bool], client: Client | None = None
+) -> None:
     with exclusive(job.place, patience=3600):
         if _is_right(job.place, job):
             return
-        partial, why = job.place.with_name(f"{job.place.name}.part"), "it was stopped"
-        for _ in range(0 if is_stopped() else _TRIES):
+        client = client or Client(network, conda=job.is_conda, patience=PATIENCE)
+        partial, address = job.place.with_name(f"{job.place.name}.part"), job.address()
+        why = ToolError("it was stopped", hint="run it again")
+        for _ in range(_TRIES):
+            if is_stopped():
+                break
             try:
-                _fetch_rest(job, partial, network, is_stopped)
-            except urllib.error.HTTPError as error:
-                why = f"the server answers {error.code} {error.reason}"
-                if error.code != _BEYOND_THE_END:
-                    continue
-            except (urllib.error.URLError, HTTPException, ConnectionError, TimeoutError) as error:
-                why = str(getattr(error, "reason", error)) or "the connection broke"
+                _fetch_rest(address, partial, client, is_stopped)
+            except ToolError as error:
+                why = error
                 continue
             if _is_right(partial, job):
                 partial.replace(job.place)
                 return
-            if is_stopped():
-                break
-            partial.unlink(missing_ok=True)
-            why = "what arrives is not the file that was locked"
+            if not is_stopped():
+                partial.unlink(missing_ok=True)
+                why = ToolError("what arrives is not the file that was locked", hint=NETWORK_HINT)
+    kept = ["What has arrived is kept, and the next run carries on from there."]
     raise ToolError(
-        f"cannot download {job.place.name}: {why}",
-        details=["What has arrived is kept, and the next run carries on from there."],
-        hint=NETWORK_HINT,
+        f"cannot download {job.place.name}: {why.message}",
+        details=[*why.details, *(kept if partial.exists() else [])],
+        hint=why.hint,
     )
 
 
@@ -68,28 +68,20 @@ def _is_right(file: Path, job: Download) -> bool:
         return job.matches(content)
 
 
-def _fetch_rest(
-    job: Download, partial: Path, network: Network, is_stopped: Callable[[], bool]
-) -> None:
-    url, login = split_login(job.address())
+def _fetch_rest(url: str, partial: Path, client: Client, is_stopped: Callable[[], bool]) -> None:
+    if path := local_path(url):
+        shutil.copyfile(path, partial)
+        return
     done = partial.stat().st_size if partial.exists() else 0
-    request = urllib.request.Request(url, headers={"Range": f"bytes={done}-"} if done else {})
-    if login:
-        request.add_unredirected_header("Authorization", login)
-    if job.is_conda:
-        settings, verify = (
-            (network.conda_proxy, network.conda_certificates),
-            not network.conda_insecure,
-        )
-    else:
-        settings = (network.pip_proxy, network.pip_certificates)
-        verify = not {urlsplit(url).hostname, urlsplit(url).netloc} & {*network.insecure_hosts}
-    chosen = os.environ.get("UV_HTTP_TIMEOUT", "")
-    opener = opener_for(*settings, True, verify)
-    with opener.open(request, timeout=int(chosen) if chosen.isdecimal() else 60) as reply:
-        size = int(reply.headers.get("Content-Length") or 0)
-        with partial.open("ab" if getattr(reply, "status", None) == _PARTIAL else "wb") as file:
-            while not is_stopped() and (chunk := reply.read(_CHUNK)):
-                size -= file.write(chunk)
-    if size > 0 and not is_stopped():
-        raise ConnectionError("the connection broke")
+    with client.open(url, {**AS_IT_IS, "Range": f"bytes={done}-"} if done else AS_IT_IS) as reply:
+        if reply.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+            return
+        if not reply.ok:
+            raise client.refusal(reply)
+        with partial.open(
+            "ab" if reply.status_code == HTTPStatus.PARTIAL_CONTENT else "wb"
+        ) as file:
+            for chunk in reply.iter_content(_CHUNK):
+                if is_stopped():
+                    return
+                file.write(chunk)

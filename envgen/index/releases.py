@@ -1,232 +1,276 @@
-"""A package's releases, as the user's indexes list them."""
+"""The user's indexes as one: which of them a package comes from, and what its files say."""
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import cached_property
-from html.parser import HTMLParser
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urljoin, urlsplit
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
+from envgen.base.addresses import local_path, without_credentials
 from envgen.base.folders import cache_folder
-from envgen.base.network import Network
+from envgen.base.network import Network, split_name
+from envgen.base.threads import Memo, in_parallel
 from envgen.base.uv import default_index
-from envgen.base.versions import numbers
-from envgen.catalog.platforms import Platform
-from envgen.index.client import ask
-from envgen.model.lock import PipPackage
+from envgen.catalog.packages import package_facts
+from envgen.errors import HIDDEN, ToolError, redact
+from envgen.index import remote
+from envgen.index.archives import LARGEST, Metadata, metadata_in, read_members
+from envgen.index.client import Client
+from envgen.index.files import File, Project, Release, releases_of
+from envgen.index.origins import Origins
+from envgen.index.pages import Place, keep, read_page
+from envgen.index.signs import MODULES, signs_in, wheel_signs
+from envgen.model.lock import LOCAL_FOLDER, PipPackage
+from envgen.target.dependency import FromIndex
 
-_ACCEPT = {"Accept": "application/vnd.pypi.simple.v1+json, text/html;q=0.1"}
-_SOURCE = re.compile(r".+?-(\d[^-]*(?:-\w+)?)\.(?:tar\.gz|zip|tar\.bz2)")
-_SYSTEM_TAGS = {"linux": "linux", "windows": "win", "macos": "macosx"}
+__all__ = ["File", "PackageIndex", "Project", "Release", "is_of_a_stack", "out_of_reach"]
 
-
-@dataclass(frozen=True)
-class File:
-    name: str
-    # With the index's login, where it is on the index's own host.
-    url: str
-    sha256: str
-    size: int
-    day: str | None
-    requires_python: str
-
-    @property
-    def is_wheel(self) -> bool:
-        return self.name.endswith(".whl")
-
-    def runs_on(self, platform: Platform) -> bool:
-        tag = self.name.rpartition("-")[2]
-        is_ours = tag.endswith((platform.wheel_ending, "universal2.whl"))
-        return tag == "any.whl" or (
-            is_ours and _SYSTEM_TAGS[platform.os] in tag and "musl" not in tag
-        )
-
-    def suits(self, python: str) -> bool:
-        with contextlib.suppress(InvalidSpecifier):
-            if not SpecifierSet(self.requires_python).contains(f"{python}.9"):
-                return False
-        if not self.is_wheel:
-            return True
-        tags, abi, _ = self.name.split("-")[-3:]
-        minors = [
-            int(tag[3:] or 0) for tag in tags.split(".") if re.fullmatch(r"[cp][py]3\d*", tag)
-        ]
-        own = numbers(python)[1]
-        loose = abi == "abi3" or tags.startswith("py")
-        return not abi.endswith("t") and any(n <= own if loose else n == own for n in minors)
-
-
-@dataclass(frozen=True)
-class Release:
-    version: Version
-    files: tuple[File, ...]
-    yanked: bool
-
-    @cached_property
-    def day(self) -> str | None:
-        return min((file.day for file in self.files if file.day), default=None)
-
-    @property
-    def source(self) -> File | None:
-        return next((file for file in self.files if not file.is_wheel), None)
-
-    def wheels(self, platform: Platform, python: str | None = None) -> list[File]:
-        ours = (file for file in self.files if file.is_wheel and file.runs_on(platform))
-        return [file for file in ours if python is None or file.suits(python)]
-
-
-@dataclass(frozen=True)
-class Project:
-    name: str
-    # Newest first. Empty when no index has the package.
-    releases: tuple[Release, ...]
-
-    def matching(self, specifier: SpecifierSet, before: str | None = None) -> list[Release]:
-        """As a solver sees them: pre-releases and withdrawn ones only when named."""
-        exact = any(c.operator.startswith("==") and "*" not in c.version for c in specifier)
-        return [
-            release
-            for release in self.releases
-            if specifier.contains(release.version, bool(specifier.prereleases))
-            and (exact or not release.yanked)
-            and not (before and release.day and release.day >= before)
-        ]
+# Raise it when what is read from an archive changes, so that old answers are not used.
+_READING = 2
+# torch 2.1.0+cpu is the public torch, built another way.
+_VARIANT = re.compile(r"cpu|cu\d|rocm|xpu")
 
 
 class PackageIndex:
-    """Asks for each package once a run. Only --offline uses what an earlier run was told."""
+    """Each package comes from one place. A place that cannot be read is a ToolError."""
 
-    def __init__(self, network: Network) -> None:
-        self.network = network
-        self._known: dict[str, Project | None] = {}
-        # What solves have stumbled on so far: names without a wheel, and unreadable releases.
-        self.unbuilt: set[str] = set()
-        self.malformed: set[str] = set()
+    def __init__(
+        self, network: Network, origins: Origins | None = None, memo: Memo | None = None
+    ) -> None:
+        self.network, self.origins = network, origins or Origins()
+        # Pages and archives are shared between targets. Where each package comes from is not.
+        self._memo, self._found = memo or Memo(), Memo()
+        named = tuple((index.name, index.url) for index in self.origins.indexes)
+        self.client: Client = self._memo.once(named, lambda: Client(network, named))
+        self._uv_extras = [Place(split_name(each)[1]) for each in network.uv_indexes]
+        self._pip_extras = [Place(each) for each in network.pip_indexes]
+        self._flat = [Place(each, is_flat=True) for each in network.find_links]
+        if network.no_index:
+            self._uv_extras, self._pip_extras = [], []
 
-    def has_read(self, name: str) -> bool:
-        return name in self._known
+    def within(self, origins: Origins) -> PackageIndex:
+        """The same indexes and what has been read of them, for a target with these sources."""
+        return self._memo.once(origins, lambda: PackageIndex(self.network, origins, self._memo))
 
-    def get(self, name: str) -> Project | None:
-        """None when an index gave no answer, or the packages are not on an index."""
-        if name not in self._known:
-            self._known[name] = self._read(name)
-        return self._known[name]
+    def get(self, name: str) -> Project:
+        """A package that is asked for by name."""
+        extras = [] if is_of_a_stack(name) else [*self._pip_extras, *self._flat]
+        return self._found.once(name, lambda: self._find(name, extras))
 
-    def file_of(self, package: PipPackage) -> File | None:
-        """The first of a locked package's files."""
-        project, name = self.get(package.name), package.files[0].name
-        files = (
-            file for release in (project.releases if project else ()) for file in release.files
-        )
-        return next((file for file in files if file.name == name), None)
+    def needed_by(self, parent: Project | None, name: str) -> Project:
+        """A private package's needs may be private too. A public one's are public."""
+        if parent is None or parent.is_seen_by_uv or is_of_a_stack(name):
+            return self._found.once((name,), lambda: self._find(name, []))
+        beside = [Place(index.url) for index in self.origins.indexes if index.url == parent.index]
+        return self._find(name, [*beside, *self._pip_extras, *self._flat])
+
+    def on(self, address: str, name: str, *, is_flat: bool = False) -> Project:
+        """What one given index or find-links page has."""
+        return self._at(Place(address, is_flat), name)
 
     def prefetch(self, names: Iterable[str]) -> None:
-        if waiting := set(names) - set(self._known):
-            self._indexes  # noqa: B018 (Found once, before the threads start.)
-            with ThreadPoolExecutor(8) as pool:
-                list(pool.map(self.get, waiting))
+        in_parallel(self.get, dict.fromkeys(names))
 
-    @cached_property
-    def _indexes(self) -> list[str]:
-        own = (
-            []
-            if self.network.no_index
-            else [u for _, u in self.network.addresses if u.startswith("http")]
+    def file_of(self, package: PipPackage) -> File | None:
+        """The first of a locked package's files, wherever the user's indexes have it."""
+        locked = package.files[0]
+        same = (file for file in self.get(package.name).files if file.name == locked.name)
+        return next((file for file in same if file.sha256 in ("", locked.sha256)), None)
+
+    def lists(self, project: Project, package: PipPackage) -> bool:
+        """Whether one of a locked package's very files is among the project's."""
+        return self._has_any(
+            project, [File(f.name, f.url, f.sha256, f.size) for f in package.files]
         )
-        return own if self.network.index or self.network.no_index else [*own, *default_index()]
 
-    def _read(self, name: str) -> Project | None:
-        pages = [self._page(f"{index.rstrip('/')}/{name}/") for index in self._indexes]
-        files = [each for page in pages for each in page or ()]
-        if not files and (None in pages or not pages):
+    def metadata(self, file: File) -> Metadata | None:
+        """None if the archive holds none."""
+
+        def read() -> dict[str, Any] | None:
+            opened = remote.in_pieces if file.is_wheel else remote.whole
+            with opened(file, self.client) as content:
+                found = metadata_in(file.name, content)
+            return asdict(found) if found else None
+
+        fields = self._kept(file, "metadata", read)
+        if not fields:
             return None
-        by_version: dict[str, list[tuple[File, bool]]] = {}
-        for file, yanked in files:
-            source = None if file.is_wheel else _SOURCE.fullmatch(file.name)
-            if source or (file.is_wheel and file.name.count("-") >= 4):
-                text = source[1] if source else file.name.split("-")[1]
-                by_version.setdefault(text, []).append((file, yanked))
-        merged: dict[Version, list[tuple[File, bool]]] = {}
-        for text, own in by_version.items():
-            with contextlib.suppress(InvalidVersion):
-                merged.setdefault(Version(text), []).extend(own)
-        releases = (
-            Release(version, tuple(file for file, _ in own), all(yanked for _, yanked in own))
-            for version, own in sorted(merged.items(), reverse=True, key=lambda pair: pair[0])
+        lists = {key: tuple(fields[key]) for key in ("requires", "extras")}
+        return Metadata(**{**fields, **lists})
+
+    def has_metadata(self, file: File) -> bool:
+        """Whether the cache holds it, so that the file needs no address."""
+        return _cached_at(file, "metadata").exists()
+
+    def signs(self, file: File) -> dict[str, float]:
+        """See `signs_in`. Empty for a very large file."""
+
+        def read() -> dict[str, float]:
+            return signs_in(self.members(file, MODULES), is_wheel=file.is_wheel)
+
+        return dict(self._kept(file, f"signs {wheel_signs()}", read)) if file.size < LARGEST else {}
+
+    def members(self, file: File, pattern: str) -> dict[str, str]:
+        """The text of each member whose path matches. Empty for a very large file."""
+        if file.size >= LARGEST:
+            return {}
+        with remote.whole(file, self.client) as content:
+            return read_members(file.name, content, pattern)
+
+    def hashed(self, file: File) -> File:
+        """Folders and some indexes give no hash, so the file is read for one."""
+
+        def read() -> File:
+            with remote.whole(file, self.client) as content:
+                return replace(file, sha256=remote.sha256_of(content), size=content.tell())
+
+        return file if file.sha256 else self._memo.once(("hash", file.url), read)
+
+    def size(self, file: File) -> int:
+        """An HTML index gives none, so the server is asked. 0 if it will not say."""
+        if not file.size:
+            with suppress(ToolError):
+                return int(self._kept(file, "size", lambda: remote.size_of(file.url, self.client)))
+        return file.size
+
+    def _kept(self, file: File, what: str, read: Callable[[], Any]) -> Any:
+        """A file with a given hash never changes, so what was read from it is kept."""
+        kept = _cached_at(file, what)
+
+        def from_disk_or_read() -> Any:
+            with suppress(OSError, ValueError):
+                return json.loads(kept.read_bytes())
+            if (found := read()) and file.sha256:
+                keep(kept, json.dumps(found).encode())
+            return found
+
+        return self._memo.once((kept, file.url), from_disk_or_read)
+
+    def _find(self, name: str, extras: Sequence[Place]) -> Project:
+        if direct := self.origins.direct_named(name):
+            release = Release(Version(direct.package.version), (), False)
+            return Project(name, (release,), is_seen_by_uv=False)
+        if index := self.origins.index_serving(name):
+            try:
+                return replace(self._at(Place(index.url), name), index=index.url)
+            except ToolError as error:
+                raise out_of_reach(name, index.url, index.name, error) from error
+        before = self.origins.locked_before(name)
+        if before and before.index and before.source == FromIndex():
+            return self._where_it_was(before, before.index)
+        found = self._by_the_settings(name, extras)
+        if found.index and before and self.lists(usual := self._usual(name), before):
+            return replace(usual, is_seen_by_uv=False)
+        return found
+
+    def _by_the_settings(self, name: str, extras: Sequence[Place]) -> Project:
+        """An extra index that holds a mere copy of the public package does not count."""
+        for place in self._uv_extras:
+            if (first := self._at(place, name)).releases:
+                # Where only a mirror can be reached, uv does without the usual index too.
+                with suppress(ToolError):
+                    if self._is_its_own(first):
+                        return first
+                return Project(name, first.releases)
+        own = [found for place in extras if self._is_its_own(found := self._at(place, name))]
+        if not own and not self._usual(name).releases:
+            own = [self._at(place, name) for place in (*self._pip_extras, *self._flat)]
+        own = [found for found in own if found.releases]
+        return max(own, key=lambda found: found.releases[0].version) if own else self._usual(name)
+
+    def _is_its_own(self, project: Project) -> bool:
+        plain = (r for r in project.releases if not _VARIANT.match(r.version.local or ""))
+        newest = next(plain, None)
+        return newest is not None and not self._has_any(self._usual(project.name), newest.files)
+
+    def _has_any(self, project: Project, files: Iterable[File]) -> bool:
+        listed = {file.name: file for file in project.files}
+        return any(
+            self.hashed(listed[file.name]).sha256 == self.hashed(file).sha256
+            for file in files
+            if file.name in listed
         )
-        return Project(name, tuple(releases))
 
-    def _page(self, url: str) -> list[tuple[File, bool]] | None:
-        key = hashlib.sha256(url.rpartition("@")[2].encode()).hexdigest()[:32]
-        kept = cache_folder("projects") / key
-        if self.network.offline:
-            status, body = (200, kept.read_bytes()) if kept.exists() else (None, b"")
-        else:
-            status, body = ask(url, self.network, _ACCEPT)
-            if status is None and any(self._known.copy().values()):
-                # The index is there, and one dropped answer would change the choice.
-                status, body = ask(url, self.network, _ACCEPT)
-        if status != 200:
-            return [] if status == 404 else None
-        try:
-            rows = list(_rows(body))
-            files = [(_file(row, url), bool(row.get("yanked"))) for row in rows]
-        except (ValueError, KeyError, TypeError, AttributeError):
-            return None
-        # An address on the page may hold a token.
-        if not self.network.offline and not re.search(rb"://[^/\"]*@|\?\w+=|/t/[\w-]{8}", body):
-            with contextlib.suppress(OSError):
-                kept.write_bytes(body)
-        return files or None
+    def _where_it_was(self, before: PipPackage, index: str) -> Project:
+        named = [Place(each.url) for each in self.origins.indexes]
+        places = (*named, *self._uv_extras, *self._pip_extras, *self._flat)
+        matching = [place for place in places if _may_be(index, place)]
+        if not matching and "://" in index and HIDDEN not in index:
+            matching = [Place(index)]
+        cause = None
+        for place in matching:
+            try:
+                if (found := self._at(place, before.name)).releases:
+                    return replace(found, index=index)
+            except ToolError as error:
+                cause = error
+        # The very same file may be within reach by another way.
+        for place in places if not matching else ():
+            if self.lists(found := self._at(place, before.name), before):
+                return replace(found, index=index)
+        if not self.network.offline and self.lists(usual := self._usual(before.name), before):
+            return replace(usual, index=index, is_seen_by_uv=False)
+        raise out_of_reach(before.name, index, None, cause)
+
+    def _usual(self, name: str) -> Project:
+        if self.network.no_index:
+            files = (file for place in self._flat for file in self._at(place, name).files)
+            return Project(name, releases_of(name, files), is_seen_by_uv=False)
+        address = split_name(self.network.index or self._memo.once("default", default_index)[0])[1]
+        return Project(name, self._at(Place(address), name).releases)
+
+    def _at(self, place: Place, name: str) -> Project:
+        url = place.page_of(name)
+
+        def read() -> Project:
+            page = self._memo.once((url, self.client), lambda: read_page(url, place, self.client))
+            return Project(name, releases_of(name, page), _recorded(place), is_seen_by_uv=False)
+
+        return self._memo.once((url, self.client, name), read)
 
 
-def _file(row: dict[str, Any], page: str) -> File:
-    url = row["url"] if row["url"].startswith("http") else urljoin(page, row["url"])
-    if "@" in page and (ours := urlsplit(page)).hostname == (theirs := urlsplit(url)).hostname:
-        url = theirs._replace(netloc=ours.netloc).geturl()
-    return File(
-        name=row["filename"],
-        url=url,
-        sha256=row.get("hashes", {}).get("sha256", ""),
-        size=row.get("size") or 0,
-        day=(row.get("upload-time") or "")[:10] or None,
-        requires_python=row.get("requires-python") or "",
+def out_of_reach(package: str, index: str, name: str | None, cause: ToolError | None) -> ToolError:
+    if index == LOCAL_FOLDER:
+        return ToolError(
+            f"{package} was locked from a folder on another machine, and none of yours has it",
+            hint="get its file from whoever made the bundle, and name its folder in PIP_FIND_LINKS",
+        )
+    hint = "check that you can reach it, and put your login in ~/.netrc"
+    if name:
+        variable = f"UV_INDEX_{re.sub('[^A-Z0-9]', '_', name.upper())}"
+        hint += f", or in {variable}_USERNAME and {variable}_PASSWORD"
+    elif HIDDEN in index or not cause:
+        hint = "put that index's whole address in PIP_EXTRA_INDEX_URL"
+    return ToolError(
+        f"{package} comes from the index {f'{name} at ' if name else ''}{index}, "
+        + ("which cannot be read" if cause else "and was not found there"),
+        details=cause.details if cause else (),
+        hint=hint,
     )
 
 
-def _rows(body: bytes) -> Iterator[dict[str, Any]]:
-    if body.lstrip().startswith(b"{"):
-        yield from json.loads(body)["files"]
-        return
-    links = _Links()
-    links.feed(body.decode(errors="replace"))
-    for link in links.found:
-        url, _, fragment = (link.get("href") or "").partition("#")
-        yield {
-            "filename": unquote(url.partition("?")[0].rpartition("/")[2]),
-            "url": url,
-            "hashes": dict([fragment.partition("=")[::2]]),
-            "requires-python": link.get("data-requires-python"),
-            "upload-time": link.get("data-upload-time"),
-            "yanked": "data-yanked" in link,
-        }
+def _cached_at(file: File, what: str) -> Path:
+    key = hashlib.sha256(f"{_READING} {file.sha256} {file.name} {what}".encode()).hexdigest()
+    return cache_folder("archives") / key[:32]
 
 
-class _Links(HTMLParser):
-    def __init__(self) -> None:
-        super().__init__()
-        self.found: list[dict[str, str | None]] = []
+def is_of_a_stack(name: str) -> bool:
+    """These are the tested builds, whatever else a folder or an extra index holds."""
+    names = (*package_facts().tensorflows, "keras", "tf-keras", "torch", "jax", "jaxlib")
+    return name in names or name.startswith(("nvidia-", "jax-cuda"))
 
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if tag == "a":
-            self.found.append(dict(attrs))
+
+def _recorded(place: Place) -> str:
+    return LOCAL_FOLDER if local_path(place.address) else redact(without_credentials(place.address))
+
+
+def _may_be(recorded: str, place: Place) -> bool:
+    pattern = re.escape(recorded.rstrip("/")).replace(re.escape(HIDDEN), "[^/]+")
+    return bool(re.fullmatch(pattern, _recorded(place).rstrip("/")))

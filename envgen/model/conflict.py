@@ -36,8 +36,8 @@ class Conflict:
     unbuilt: tuple[str, ...] = ()
     # Those whose metadata the solver could not read, likewise.
     malformed: tuple[str, ...] = ()
-    # The name and version of each source release that the solver tried to build, and could not.
-    failed_builds: tuple[tuple[str, str], ...] = ()
+    # Those of which the solver found no release, or none that was asked for.
+    absent: tuple[str, ...] = ()
     in_conda: bool = False
     # The solver's own words, of which `detail` is then the gist.
     solver_text: tuple[str, ...] = ()

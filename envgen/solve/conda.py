@@ -6,6 +6,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,19 +14,19 @@ from typing import Any
 from envgen.base.addresses import split_login, without_credentials
 from envgen.base.folders import cache_folder
 from envgen.base.network import CHANNEL, Network
-from envgen.base.wording import quoted
+from envgen.base.networkfaults import login_failure, network_failure
+from envgen.base.sharing import unshare
+from envgen.base.wording import listing, quoted
 from envgen.catalog.platforms import Platform
 from envgen.catalog.systems import systems
-from envgen.errors import NETWORK_HINT, ToolError, redact
-from envgen.index.client import asks_for_login, fetch
+from envgen.errors import HIDDEN, ToolError, redact
+from envgen.index.client import Client, asks_for_login
+from envgen.index.condacache import discard_damaged
 from envgen.model.lock import CondaPackage
 from envgen.solve.failures import (
-    OFFLINE_HINT,
     Unsatisfiable,
     conflict_in,
     disk_failure,
-    login_failure,
-    network_cause,
 )
 from envgen.solve.workers import Workers, reply_in, run_once
 from envgen.target.values import conda_name
@@ -52,6 +53,15 @@ class CondaLayer:
     channel: str
 
 
+@dataclass(frozen=True)
+class CondaProject:
+    uses_python: bool
+    # The day of each version's first build, where the channel says.
+    days: Mapping[str, str | None]
+    # The names that any of its builds depends on.
+    needs: frozenset[str]
+
+
 def solve_conda(
     request: CondaRequest, network: Network, workers: Workers | None = None
 ) -> CondaLayer:
@@ -67,17 +77,17 @@ def solve_conda(
         "offline": network.offline,
         "public_channel": CHANNEL,
         "retries": 1,
-        "patience": _patience(_SOLVE_PATIENCE),
+        "patience": network.timeout or _SOLVE_PATIENCE,
     }
     reply = _ask(job, network, "cannot read conda-forge", workers)
     packages = sorted(map(_package, reply["records"]), key=lambda package: package.name)
     return CondaLayer(tuple(packages), reply["channel"])
 
 
-def python_packages(
+def conda_projects(
     names: Sequence[str], platform: Platform, network: Network, workers: Workers
-) -> dict[str, bool]:
-    """For each name that the channel has, whether it is a Python package."""
+) -> dict[str, CondaProject]:
+    """Those of the names that the channel has."""
     job = {
         "task": "describe",
         "specs": names,
@@ -85,9 +95,13 @@ def python_packages(
         "cache": str(cache_folder("repodata")),
         "offline": network.offline,
         "retries": 1,
-        "patience": _patience(_SOLVE_PATIENCE),
+        "patience": network.timeout or _SOLVE_PATIENCE,
     }
-    return dict(_ask(job, network, "cannot read conda-forge", workers)["uses_python"])
+    projects = _ask(job, network, "cannot read conda-forge", workers)["projects"]
+    return {
+        name: CondaProject("python" in each["needs"], each["days"], frozenset(each["needs"]))
+        for name, each in projects.items()
+    }
 
 
 def install_conda(
@@ -101,25 +115,28 @@ def install_conda(
     made_for: Path | None = None,
 ) -> None:
     """`made_for` is the environment that the files will be moved into."""
+    cache = Path(network.conda_cache or cache_folder("conda"))
+    failure = "cannot install the conda packages"
+    if damaged := discard_damaged(packages, cache):
+        failure = f"envgen's cache had a damaged {listing(damaged)}, and fetching it again failed"
     job = {
         "task": "install",
         "packages": [asdict(package) for package in packages],
         "subdir": platform.conda_subdir,
         "prefix": str(prefix),
         "made_for": made_for and str(made_for),
-        "cache": network.conda_cache or str(cache_folder("conda")),
+        "cache": str(cache),
         "progress": progress,
         "link_scripts": link_scripts,
         "retries": 3,
-        "patience": _patience(_INSTALL_PATIENCE),
+        "patience": max(network.timeout or 0, _INSTALL_PATIENCE),
     }
-    _ask(job, network, "cannot install the conda packages", progress=progress)
+    _ask(job, network, failure, progress=progress)
+    unshare(prefix)
 
 
-def _patience(seconds: int) -> int:
-    """uv's variable for a slow index serves both layers."""
-    chosen = os.environ.get("UV_HTTP_TIMEOUT", "")
-    return max(seconds, int(chosen)) if chosen.isdecimal() else seconds
+def _without_tokens(address: str) -> str:
+    return redact(without_credentials(address)).replace(f"/{HIDDEN}", "")
 
 
 def _ask(
@@ -131,7 +148,8 @@ def _ask(
 ) -> Any:
     # rattler stores a channel's address in its cache and in conda-meta, so it gets a bare one.
     address, login = split_login(network.channel or CHANNEL)
-    channel = without_credentials(address) if network.channel else CHANNEL
+    channel = _without_tokens(address) if network.channel else CHANNEL
+    login = login or network.channel_authorization
     job |= {"channel": channel, "insecure": network.conda_insecure}
     secrets = {"login": login, "address": address if address != channel else None}
     variables = {**network.conda_variables(), "ENVGEN_CHANNEL_SECRETS": json.dumps(secrets)}
@@ -152,28 +170,36 @@ def _ask(
         asked = {conda_name(spec): spec for spec in specs}
         missing = "No candidates were found" in text
         conflict = conflict_in(text.splitlines(), _gist(text, asked), asked, missing=missing)
-        raise Unsatisfiable(replace(conflict, in_conda=True))
+        raise Unsatisfiable(replace(conflict, in_conda=True, mentions=conflict.involves))
     if "failed" in reply:
-        hint = OFFLINE_HINT if network.offline else NETWORK_HINT
-        if os.name == "nt" and "certificate" in reply["failed"]:
-            hint = (
-                "add your company's certificate to Windows' own, which needs no admin rights: "
-                f"certutil -user -addstore Root {quoted(network.conda_certificates or 'FILE')}"
-            )
-        if (
-            network.channel
-            and not network.offline
-            and re.search(r"(?i)pars|decod|expected value", said)
-        ):
-            page = fetch(f"{network.channel.rstrip('/')}/noarch/repodata.json", network) or b"{"
-            if not page.lstrip().startswith(b"{") and asks_for_login(page):
-                raise login_failure("the conda channel", "its address")
-        if re.search(r"(?i)(hash|checksum|sha256|md5) mismatch|invalid (zip )?archive", said):
-            hint = "the channel serves a damaged file: run it again, then tell its administrator"
-        elif re.search(r"\b40[13] (Unauthorized|Forbidden)", said):
-            hint = "check the user name and password, or the token, in the channel's address"
-        raise ToolError(failure, details=network_cause(said), solver_text=lines, hint=hint)
+        raise _failure(failure, said, network)
     return reply
+
+
+def _failure(message: str, said: str, network: Network) -> ToolError:
+    hint = ""
+    if re.search(r"(?i)pars|decod|expected value", said) and _shows_login_page(network):
+        return login_failure("the conda channel", "its address")
+    if re.search(r"(?i)(hash|checksum|sha256|md5) mismatch|invalid (zip )?archive", said):
+        hint = "the channel serves a damaged file: run it again, then tell its administrator"
+    elif re.search(r"\b40[13] (Unauthorized|Forbidden)", said):
+        hint = "check the user name and password, or the token, in the channel's address"
+    elif os.name == "nt" and "certificate" in said:
+        hint = (
+            "add your company's certificate to Windows' own, which needs no admin rights: "
+            f"certutil -user -addstore Root {quoted(network.conda_certificates or 'FILE')}"
+        )
+    return network_failure(message, said, network, said.splitlines(), hint)
+
+
+def _shows_login_page(network: Network) -> bool:
+    if not network.channel or not network.channel.startswith("http"):
+        return False
+    address = f"{network.channel.rstrip('/')}/noarch/repodata.json"
+    with suppress(ToolError), Client(network, conda=True).open(address) as reply:
+        start = next(reply.iter_content(2**16), b"")
+        return reply.ok and not start.lstrip().startswith(b"{") and asks_for_login(start)
+    return False
 
 
 def _gist(text: str, asked: Mapping[str, str]) -> Iterator[str]:

@@ -10,7 +10,6 @@ from envgen.errors import ToolError
 from envgen.model.conflict import Conflict, Kind
 
 _MOST_CAUSES = 5
-OFFLINE_HINT = "the cache does not hold enough for this: run it once without --offline"
 
 
 class Unsatisfiable(Exception):
@@ -62,30 +61,3 @@ def disk_failure(
             hint=f"check that folder's permissions, or point {variable} at one of your own",
         )
     return None
-
-
-def login_failure(server: str, settings: str) -> ToolError:
-    return ToolError(
-        f"{server} answers with a login page",
-        hint=f"sign in to your network or VPN, or put a password or token in {settings}",
-    )
-
-
-_NETWORK_CAUSES = {
-    r"certificate|UnknownIssuer": "Its certificate is not one that this machine trusts",
-    r"dns error|lookup address|name resolution": "Its name is not known on this network",
-    r"connection refused|actively refused": "It refused the connection",
-    r"timed? ?out|no reply for": "It did not answer in time",
-    r"\b(?:[45]\d\d) [A-Z][A-Za-z ]*[a-z]": "It answered: {}",
-    r"connection (?:reset|closed)|response body|end of file": "The connection was cut off",
-}
-
-
-def network_cause(text: str) -> list[str]:
-    """The address that failed, and why, out of either solver's chain of errors."""
-    address = re.search(r"\w+://[^\s`'\")]+", text)
-    lines = [f"The address is {address[0].rstrip('.,:')}"] if address else []
-    for pattern, cause in _NETWORK_CAUSES.items():
-        if found := re.search(pattern, text, 0 if "{}" in cause else re.IGNORECASE):
-            return [*lines, f"{cause.format(found[0])}."]
-    return lines

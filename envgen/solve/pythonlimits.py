@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Collection, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
+from envgen.base.threads import in_parallel
 from envgen.base.versions import minor
-from envgen.index.archives import read_metadata
-from envgen.index.releases import File, PackageIndex
+from envgen.index.releases import PackageIndex
 from envgen.model.conflict import Conflict
 from envgen.model.lock import PipPackage
 
@@ -19,10 +18,8 @@ def python_conflict(
     locked: Sequence[PipPackage], python: str, names: Collection[str], projects: PackageIndex
 ) -> Conflict | None:
     """Those of the named packages that exclude this Python, as far as can be read."""
-    # A wheel built for one Python needs no asking.
-    packages = [p for p in locked if p.name in names and "-py" in p.files[0].name]
-    with ThreadPoolExecutor(8) as pool:
-        limits = pool.map(lambda package: _requires_python(package, projects), packages)
+    packages = [package for package in locked if package.name in names]
+    limits = in_parallel(lambda package: _requires_python(package, projects), packages)
     faults = {
         package.name: f"{package.name} {package.version} needs Python {limit}, not {minor(python)}."
         for package, limit in zip(packages, limits, strict=True)
@@ -32,15 +29,19 @@ def python_conflict(
 
 
 def _requires_python(package: PipPackage, projects: PackageIndex) -> SpecifierSet:
-    own, project = package.files[0], projects.get(package.name)
-    listed = [file for release in project.releases for file in release.files] if project else []
-    if any(file.requires_python for file in listed):
-        limit = next((file.requires_python for file in listed if file.name == own.name), "")
-    else:
-        # Some indexes never say.
-        file = File(own.name, own.url, own.sha256, own.size, None, "")
-        metadata = read_metadata(file, projects.network)
-        limit = metadata.requires_python if metadata else ""
     with contextlib.suppress(InvalidSpecifier):
-        return SpecifierSet(limit)
+        return SpecifierSet(_stated_limit(package, projects))
     return SpecifierSet()
+
+
+def _stated_limit(package: PipPackage, projects: PackageIndex) -> str:
+    if package.is_direct:
+        direct = projects.origins.direct_named(package.name)
+        return direct.requires_python if direct else ""
+    # A wheel built for one Python needs no asking.
+    file = projects.file_of(package) if "-py" in package.files[0].name else None
+    if not file or any(each.requires_python for each in projects.get(package.name).files):
+        return file.requires_python if file else ""
+    # Some indexes never say.
+    metadata = projects.metadata(file)
+    return metadata.requires_python if metadata else ""

@@ -10,6 +10,7 @@ import asyncio
 import contextlib
 import json
 import os
+import re
 import signal
 import sys
 import time
@@ -20,7 +21,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import rattler
-from rattler.exceptions import InvalidMatchSpecError, SolverError
+from rattler.exceptions import GatewayError, InvalidMatchSpecError, SolverError
 
 _Result = TypeVar("_Result")
 Job = dict[str, Any]
@@ -29,7 +30,7 @@ _gateways: dict[tuple[str, bool], rattler.Gateway] = {}
 
 
 def _client(job: Job) -> rattler.Client:
-    secrets = json.loads(os.environ.pop("ENVGEN_CHANNEL_SECRETS"))
+    secrets = json.loads(job["secrets"])
     settings = f"tls-no-verify = {json.dumps(job['insecure'])}"
     if secrets["address"]:
         # A token inside the address is added to each request, behind rattler's cache.
@@ -73,47 +74,70 @@ def _virtual_package(name: str, version: str) -> rattler.GenericVirtualPackage:
     )
 
 
-def _sources(job: Job) -> tuple[rattler.Gateway, list[str], list[rattler.Subdir]]:
-    channel, offline = job["channel"], job["offline"]
-    if (channel, offline) not in _gateways:
-        source = rattler.SourceConfig(
-            cache_action="force-cache-only" if offline else "cache-or-fetch"
+async def _query(job: Job, *, recursive: bool) -> tuple[rattler.Gateway, list[Any]]:
+    key = (job["channel"], job["offline"])
+
+    async def through(gateway: rattler.Gateway) -> tuple[rattler.Gateway, list[Any]]:
+        _gateways[key] = gateway
+        query = gateway.query(
+            [job["channel"]],
+            _subdirs(job),
+            job["specs"],
+            recursive=recursive,
+            channel_relations="disabled",
         )
-        _gateways[channel, offline] = rattler.Gateway(
-            Path(job["cache"]), source, client=_client(job)
-        )
-    platforms = [rattler.Subdir(job["subdir"]), rattler.Subdir("noarch")]
-    return _gateways[channel, offline], [channel], platforms
+        found = await _unless_stalled(query, Path(job["cache"]), job["patience"])
+        return gateway, [record for records in found for record in records]
+
+    try:
+        return await through(_gateways.get(key) or _gateway(job, sharded=True))
+    except GatewayError as error:
+        # rattler does without shards only after a 404, and some mirrors answer 400 or 403.
+        if not re.search(r"\b40[0-9]\b|500 Internal", str(error)):
+            raise
+        return await through(_gateway(job, sharded=False))
+
+
+def _gateway(job: Job, *, sharded: bool) -> rattler.Gateway:
+    source = rattler.SourceConfig(
+        sharded_enabled=sharded,
+        cache_action="force-cache-only" if job["offline"] else "cache-or-fetch",
+    )
+    return rattler.Gateway(Path(job["cache"]), source, client=_client(job))
+
+
+def _subdirs(job: Job) -> list[rattler.Subdir]:
+    return [rattler.Subdir(job["subdir"]), rattler.Subdir("noarch")]
 
 
 async def _describe(job: Job) -> Job:
-    gateway, channels, platforms = _sources(job)
-    query = gateway.query(
-        channels, platforms, job["specs"], recursive=False, channel_relations="disabled"
-    )
-    uses_python: dict[str, bool] = {}
-    for records in await _unless_stalled(query, Path(job["cache"]), job["patience"]):
-        for record in records:
-            needs = any(spec.split()[0] == "python" for spec in record.depends)
-            uses_python[record.name.normalized] = needs or uses_python.get(
-                record.name.normalized, False
-            )
-    return {"uses_python": uses_python}
+    _, records = await _query(job, recursive=False)
+    days: dict[str, dict[str, set[str]]] = {}
+    needs: dict[str, set[str]] = {}
+    for record in records:
+        name, built = record.name.normalized, record.timestamp
+        own = days.setdefault(name, {}).setdefault(str(record.version), set())
+        own.update([built.date().isoformat()] if built else [])
+        needs.setdefault(name, set()).update(spec.split()[0] for spec in record.depends)
+    projects = {
+        name: {
+            "needs": sorted(needs[name]),
+            "days": {version: min(own, default=None) for version, own in days[name].items()},
+        }
+        for name in days
+    }
+    return {"projects": projects}
 
 
 async def _solve(job: Job) -> Job:
-    gateway, channels, platforms = _sources(job)
-    query = gateway.query(channels, platforms, job["specs"], channel_relations="disabled")
-    found = await _unless_stalled(query, Path(job["cache"]), job["patience"])
+    gateway, found = await _query(job, recursive=True)
     preferred = set(job["prefer"])
     records = await rattler.solve(
-        channels,
+        [job["channel"]],
         job["specs"],
         gateway=gateway,
-        platforms=platforms,
-        locked_packages=[r for each in found for r in each if r.file_name in preferred]
-        if preferred
-        else None,
+        platforms=_subdirs(job),
+        locked_packages=[r for r in found if r.file_name in preferred] if preferred else None,
         virtual_packages=[_virtual_package(*package) for package in job["virtual"]],
         exclude_newer=job["as_of"] and datetime.fromisoformat(job["as_of"]).replace(tzinfo=UTC),
         timestamp_policy="allow-missing",
@@ -179,7 +203,9 @@ def main() -> None:
     # Before each job comes a line of variables to set, which may be empty.
     for variables, job in zip(sys.stdin, sys.stdin, strict=False):
         os.environ.update(json.loads(variables.strip() or "{}"))
-        reply = loop.run_until_complete(_reply(json.loads(job)))
+        # Link scripts would inherit the variable.
+        secrets = os.environ.pop("ENVGEN_CHANNEL_SECRETS")
+        reply = loop.run_until_complete(_reply({**json.loads(job), "secrets": secrets}))
         print(f"\n= {json.dumps(reply)}", flush=True)
     os._exit(0)
 

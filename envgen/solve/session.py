@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Hashable, Sequence
-from concurrent.futures import Future
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, TypeVar
+from pathlib import Path
 
+from envgen.base.addresses import checked
 from envgen.base.network import Network
+from envgen.base.threads import Memo
 from envgen.catalog.platforms import Platform
 from envgen.errors import ToolError
+from envgen.index.origins import Origins
 from envgen.index.releases import PackageIndex
 from envgen.model.lock import PipPackage
-from envgen.solve.conda import CondaLayer, CondaRequest, python_packages, solve_conda
+from envgen.solve.conda import CondaLayer, CondaProject, CondaRequest, conda_projects, solve_conda
+from envgen.solve.direct import lock_origins
 from envgen.solve.failures import Unsatisfiable
 from envgen.solve.pip import PipRequest, solve_pip
 from envgen.solve.workers import Workers
+from envgen.target.dependency import Dependency
+from envgen.target.options import Index
 
-_Layer = TypeVar("_Layer")
 # Each connection looks up the index's name. A name server drops lookups that come too fast,
 # and each drop costs five seconds.
 _UV_AT_ONCE, _CONNECTIONS_EACH = 2, 6
@@ -33,25 +37,47 @@ class Solvers:
         self.projects = PackageIndex(self.network)
         self._turns = threading.Semaphore(_UV_AT_ONCE)
         self._outage: ToolError | None = None
-        self._answers: dict[Hashable, Future[Any]] = {}
-        self._guard = threading.Lock()
+        self._memo = Memo()
         self._workers = Workers()
 
     def close(self) -> None:
         self._workers.close()
 
+    def use_login(self, address: str) -> None:
+        """For this run only, log in to an index with the login in this address."""
+        logins = (*self.network.logins, checked(address, "the project's file"))
+        self.network = replace(self.network, logins=logins)
+        self.projects = PackageIndex(self.network)
+
+    def origins(
+        self,
+        dependencies: Sequence[Dependency],
+        indexes: Sequence[Index],
+        bundle: Path | None,
+        locked: Sequence[PipPackage] = (),
+        refresh: Collection[str] = (),
+        *,
+        platform: Platform,
+    ) -> Origins:
+        """Lock the folders, files and repositories among them. See `lock_origins`."""
+        asked = Origins(tuple(dependencies), tuple(indexes), locked=tuple(locked))
+        return lock_origins(asked, bundle or Path(), refresh, platform, self.projects, self._memo)
+
+    def conda_projects(self, names: Sequence[str], platform: Platform) -> dict[str, CondaProject]:
+        return conda_projects(names, platform, self.network, self._workers)
+
     def python_packages(self, names: Sequence[str], platform: Platform) -> dict[str, bool]:
-        return python_packages(names, platform, self.network, self._workers)
+        return {name: p.uses_python for name, p in self.conda_projects(names, platform).items()}
 
     def start_conda(self, platform: Platform) -> None:
         """Have the channel's index read, which is most of a solve."""
-        _in_background(lambda: self.python_packages(["pip"], platform))
+        _in_background(lambda: self.conda_projects(["pip"], platform))
 
     def conda(self, request: CondaRequest) -> CondaLayer:
-        return self._once(request, lambda: solve_conda(request, self.network, self._workers))
+        return self._memo.once(request, lambda: solve_conda(request, self.network, self._workers))
 
     def pip(self, request: PipRequest) -> tuple[PipPackage, ...]:
-        return self._once(request, lambda: self._pip_in_turn(request))
+        return self._memo.once(request, lambda: self._pip_in_turn(request))
 
     def start_pip(self, request: PipRequest) -> None:
         """Begin a solve that will be asked for. Its failure is raised to whoever asks."""
@@ -61,7 +87,7 @@ class Solvers:
         """Exactly the preferred versions, if index data fetched moments ago shows that they fit."""
         offline = replace(self.network, offline=True)
         try:
-            packages = self._once(
+            packages = self._memo.once(
                 ("cached", request), lambda: solve_pip(request, offline, self.projects)
             )
         except (Unsatisfiable, ToolError):
@@ -78,17 +104,6 @@ class Solvers:
             except ToolError as error:
                 self._outage = error
                 raise
-
-    def _once(self, request: Hashable, solve: Callable[[], _Layer]) -> _Layer:
-        mine: Future[_Layer] = Future()
-        with self._guard:
-            answer: Future[_Layer] = self._answers.setdefault(request, mine)
-        if answer is mine:
-            try:
-                mine.set_result(solve())
-            except BaseException as error:
-                mine.set_exception(error)
-        return answer.result()
 
 
 def _in_background(work: Callable[[], object]) -> None:

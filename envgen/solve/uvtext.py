@@ -8,16 +8,9 @@ from dataclasses import replace
 
 from envgen.base import process
 from envgen.base.network import Network
-from envgen.errors import NETWORK_HINT, ToolError, redact
-from envgen.index.client import is_login_page
-from envgen.solve.failures import (
-    OFFLINE_HINT,
-    Unsatisfiable,
-    conflict_in,
-    disk_failure,
-    login_failure,
-    network_cause,
-)
+from envgen.base.networkfaults import OFFLINE_HINT, PIP_LOGIN_HINT, network_cause, network_failure
+from envgen.errors import NETWORK_HINT, InputError, ToolError, redact
+from envgen.solve.failures import Unsatisfiable, conflict_in, disk_failure
 
 _REFUSED_LOGIN = re.compile(r"401 Unauthorized|403 Forbidden|valid authentication")
 _DAMAGED = re.compile(
@@ -30,8 +23,15 @@ _NAMED = re.compile(
 _BUILD = re.compile(
     r"(?:Failed to build|Failed to download and build|Failed building wheel for) `?([\w.-]+)"
 )
-_ABSENT = re.compile(r"there (?:are no versions|is no version) of ([\w.-]+)")
-
+_ABSENT = re.compile(
+    r"there (?:are no versions|is no version) of ([\w.-]*\w)|([\w.-]+) was not found in the"
+)
+# Where a package's name stands in a proof: before a version or a verb, or after one.
+_MENTIONED = re.compile(
+    r"([\w.-]*\w)(?:\[[\w,-]+\])?(?:\{[^}]*\})?(?:[=<>!~]=?=?\d| depends? on| was | ha(?:s|ve) )"
+    r"|(?<=depends on )([\w.-]*\w)|(?<=depend on )([\w.-]*\w)|(?<=you require )([\w.-]*\w)"
+    r"|(?<=versions of )([\w.-]*\w)"
+)
 
 _VERSIONS = r"((?:[=<>!~]=?=?[\w.*+!]*[\w*],? ?)*)"
 _UNBUILT = re.compile(
@@ -53,7 +53,6 @@ _GISTS = {
     rf"({_WANTED})(?:{{[^}}]*}})? (?:depends? on|requires?) ({_WANTED})": "{} needs {}.",
     rf"({_WANTED}) was yanked": "{} was withdrawn by its authors.",
     rf"({_WANTED}) has (?:invalid|inconsistent) metadata": "{} does not say what it needs.",
-    rf"Failed to build `({_WANTED})": "{} comes only as source code, which did not build.",
     rf"you require ({_WANTED}(?: and (?!you\b){_WANTED}(?=,))?)": "This environment needs {}.",
 }
 
@@ -70,16 +69,18 @@ def solve_failure(result: process.Result, asked: Iterable[str], network: Network
     text, lines = _said(result)
     if known := _known_failure(result, network):
         return known
-    if "No solution found" not in text and "Failed to build" not in text:
-        return ToolError(
-            "cannot read the package index",
-            details=network_cause(text),
+    if addressed := re.search(r"URL dependencies must be expressed.*?`([\w.-]+ @ [^`]+)`", text):
+        return InputError(
+            f"a package needs {addressed[1]}, which is on no index",
             solver_text=lines[:8],
-            hint=NETWORK_HINT,
+            hint=f'if you trust that address: envgen add "{addressed[1]}"',
         )
+    if "No solution found" not in text:
+        return network_failure("cannot read the package index", _cause(text), network, lines[:8])
     explanation = [line for line in lines if not line.startswith(("No solution", "hint:"))]
     missing = "not found in the" in text
-    conflict = conflict_in(explanation, _gist(" ".join(explanation)), asked, missing=missing)
+    proof = " ".join(explanation)
+    conflict = conflict_in(explanation, _gist(proof), asked, missing=missing)
     unbuilt = [
         (name + versions.strip(" ,")) or alone for name, versions, alone in _UNBUILT.findall(text)
     ]
@@ -93,9 +94,20 @@ def solve_failure(result: process.Result, asked: Iterable[str], network: Network
             may_be_dated=bool(_LACKS_RELEASES.search(text)),
             unbuilt=tuple(dict.fromkeys(each.replace(" ", "") for each in unbuilt)),
             malformed=tuple(dict.fromkeys(_MALFORMED.findall(text))),
-            failed_builds=tuple(re.findall(r"Failed to build `([\w.-]+)==([\w.!+]+)`", text)),
+            absent=_names(_ABSENT, proof),
+            mentions=tuple(sorted({*conflict.involves, *_names(_MENTIONED, proof)})),
         )
     )
+
+
+def _names(pattern: re.Pattern[str], proof: str) -> tuple[str, ...]:
+    found = {"".join(match.groups("")) for match in pattern.finditer(proof)}
+    return tuple(sorted(name for name in found if re.fullmatch("[a-z][a-z0-9-]*", name)))
+
+
+def _cause(text: str) -> str:
+    """Without the warnings before it, which may name other addresses."""
+    return text[max(text.find("error:"), 0) :]
 
 
 def _gist(text: str) -> Iterator[str]:
@@ -133,13 +145,19 @@ def install_failure(result: process.Result, network: Network, *, own_words: bool
 
 
 def tool_failure(message: str, result: process.Result, network: Network) -> ToolError:
-    gone = "No solution found" in result.stderr
-    hint = "your package index no longer has a locked file: `envgen update` takes others"
-    return _known_failure(result, network) or ToolError(
+    text = _cause(_said(result)[0])
+    if known := _known_failure(result, network):
+        return known
+    if "No solution found" not in text:
+        return network_failure(message, text, network, result.tail())
+    return ToolError(
         message,
-        details=network_cause(_said(result)[0]),
+        details=[
+            f"None of your package indexes has the locked {n}." for n in _names(_ABSENT, text)
+        ],
         solver_text=result.tail(),
-        hint=hint if gone else NETWORK_HINT,
+        hint="if it is private, name its index in PIP_EXTRA_INDEX_URL; "
+        "if it was withdrawn, `envgen update` takes another",
     )
 
 
@@ -156,13 +174,8 @@ def _known_failure(
             "cannot choose the versions offline", solver_text=lines[1:4], hint=OFFLINE_HINT
         )
     if _REFUSED_LOGIN.search(text):
-        hint = "check the user name and password in your pip or uv settings"
-        return ToolError(
-            "the package index refused access",
-            details=network_cause(text),
-            solver_text=lines[-2:],
-            hint=hint,
-        )
+        message = "the package index refused access"
+        return network_failure(message, _cause(text), network, lines[-2:], PIP_LOGIN_HINT)
     if _DAMAGED.search(text) and not re.search(r"(?i)timed? ?out|connection|response body", text):
         named = _NAMED.search(text)
         return ToolError(
@@ -170,8 +183,6 @@ def _known_failure(
             solver_text=lines[:8],
             hint="run it again; if it stays, tell the index's administrator, or use another index",
         )
-    if (absent := _ABSENT.search(text)) and is_login_page(absent[1], network):
-        return login_failure("the package index", "your pip or uv settings")
     return None
 
 

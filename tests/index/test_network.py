@@ -61,7 +61,10 @@ def test_credentials_stay_out_and_the_mirror_appears_only_where_it_must(index, b
     files = contents(bundle)
     assert not any(b"s3cret" in data for data in files.values())
     assert "s3cret" not in outcome.out + outcome.err
-    assert [name for name, data in files.items() if b"127.0.0.1" in data] == ["conda-lock.yml"]
+    assert [name for name, data in files.items() if b"127.0.0.1" in data] == [
+        "conda-lock.yml",
+        "envgen-lock.json",
+    ]
     assert f"{index.url}/conda-forge".encode() not in files["conda-lock.yml"]
     assert "names your own package index" in outcome.err
 

@@ -74,13 +74,20 @@ class Index:
     def __init__(self, tls=None):
         self.wheels = {}
         self.conda = {"linux-64": [], "win-64": [], "osx-arm64": [], "noarch": []}
+        self.conda_files = {}
         self.requests = []
         self.dated = True
         self.login = None
         # A start of every path, as private conda channels have.
         self.token = ""
+        # Pages in HTML, with relative links and with no sizes or upload times.
+        self.html = False
+        # The status for a path that it does not have.
+        self.absent = 404
         self.fault = None
         self.faulty = "/"
+        # Seconds between the pieces of a reply that trickles.
+        self.pause = 3
         self.closing = threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler, bind_and_activate=False)
         self._server.request_queue_size = 128
@@ -105,7 +112,7 @@ class Index:
             content = wheel_bytes(name, version, requires, tag, files)
             self.wheels[file] = (canonicalize_name(name), content, uploaded)
 
-    def add_source(self, name, version, setup="", requires=(), metadata="2.2"):
+    def add_source(self, name, version, setup="", requires=(), metadata="2.2", uploaded=OLD):
         """A package with no wheel. `setup` runs when it is built."""
         about = f"Metadata-Version: {metadata}\nName: {name}\nVersion: {version}\n"
         backend = '[build-system]\nrequires = []\nbuild-backend = "build"\nbackend-path = ["."]\n'
@@ -117,10 +124,35 @@ class Index:
                 entry = tarfile.TarInfo(f"{name}-{version}/{file}")
                 entry.size = len(text)
                 archive.addfile(entry, io.BytesIO(text.encode()))
-        self.wheels[f"{name}-{version}.tar.gz"] = (name, buffer.getvalue(), OLD)
+        self.wheels[f"{name}-{version}.tar.gz"] = (name, buffer.getvalue(), uploaded)
 
     def add_conda(self, subdir, name, version, depends=(), **more):
         self.conda[subdir].append(conda_record(name, version, depends, **more))
+
+    def add_conda_files(self, name, version, files):
+        """A linux-64 package that can be installed."""
+        texts = {path: text.encode() for path, text in files.items()}
+        paths = [
+            {
+                "_path": path,
+                "path_type": "hardlink",
+                "sha256": hashlib.sha256(data).hexdigest(),
+                "size_in_bytes": len(data),
+            }
+            for path, data in texts.items()
+        ]
+        about = {"name": name, "version": version, "build": "0", "build_number": 0}
+        texts["info/index.json"] = json.dumps(about).encode()
+        texts["info/paths.json"] = json.dumps({"paths": paths, "paths_version": 1}).encode()
+        buffer = io.BytesIO()
+        with tarfile.open(fileobj=buffer, mode="w:bz2") as archive:
+            for path, data in texts.items():
+                entry = tarfile.TarInfo(path)
+                entry.size = len(data)
+                archive.addfile(entry, io.BytesIO(data))
+        content = self.conda_files[f"{name}-{version}-0.tar.bz2"] = buffer.getvalue()
+        digests = {kind: hashlib.new(kind, content).hexdigest() for kind in ("md5", "sha256")}
+        self.add_conda("linux-64", name, version, size=len(content), **digests)
 
     def reply(self, path):
         parts = path.strip("/").split("/")
@@ -128,10 +160,12 @@ class Index:
             return "application/octet-stream", self.wheels[parts[1]][1]
         if parts[0] == "conda-forge" and parts[2:] == ["repodata.json"]:
             return "application/json", repodata(parts[1], self.conda[parts[1]]).encode()
+        if parts[0] == "conda-forge" and parts[-1] in self.conda_files:
+            return "application/octet-stream", self.conda_files[parts[-1]]
         files = [
             {
                 "filename": file,
-                "url": f"/files/{file}",
+                "url": f"{self.token}/files/{file}",
                 "hashes": {"sha256": hashlib.sha256(content).hexdigest()},
                 "size": len(content),
                 **({"upload-time": uploaded} if self.dated else {}),
@@ -141,6 +175,12 @@ class Index:
         ]
         if not files:
             return None
+        if self.html:
+            links = (
+                f'<a href="../../files/{f["filename"]}#sha256={f["hashes"]["sha256"]}"></a>'
+                for f in files
+            )
+            return "text/html", "".join(links).encode()
         page = {"meta": {"api-version": "1.1"}, "name": parts[1], "files": files}
         return "application/vnd.pypi.simple.v1+json", json.dumps(page).encode()
 
@@ -148,6 +188,12 @@ class Index:
 class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
+
+    def _empty(self, status, headers):
+        self.send_response(status)
+        for name, value in {**headers, "Content-Length": "0"}.items():
+            self.send_header(name, value)
+        self.end_headers()
 
     def do_HEAD(self):
         self.do_GET(body=False)
@@ -160,8 +206,12 @@ class _Handler(BaseHTTPRequestHandler):
         index.requests.append(self.path)
         fault = index.fault if path.startswith(index.faulty) else None
         expected = index.login and "Basic " + base64.b64encode(index.login.encode()).decode()
-        reply = index.reply(path)
-        if fault == "stall":
+        reply = index.reply(path.removeprefix("/moved"))
+        if fault == "redirect" and not path.startswith("/moved"):
+            self._empty(302, {"Location": f"/moved{path}"})
+        elif fault == "busy" and index.requests.count(self.path) % 2:
+            self._empty(429, {"Retry-After": "0"})
+        elif fault == "stall":
             index.closing.wait(60)
         elif fault == "error":
             self.send_error(503)
@@ -175,18 +225,21 @@ class _Handler(BaseHTTPRequestHandler):
         elif expected and self.headers["Authorization"] != expected:
             self.send_error(401)
         elif reply is None:
-            self.send_error(404)
+            self.send_error(index.absent)
         else:
-            self.send_response(200)
-            self.send_header("Content-Type", reply[0])
-            self.send_header("Content-Length", str(len(reply[1])))
-            self.end_headers()
-            content = reply[1] if body else b""
-            pieces = 8 if fault == "trickle" and body else 1
-            step = len(content) // pieces + 1
-            for start in range(0, len(content) // 2 if fault == "cut" else len(content), step):
-                self.wfile.write(content[start : start + (step // 2 if fault == "cut" else step)])
-                index.closing.wait(3 * (pieces > 1))
+            self._send(index, reply, fault, body)
+
+    def _send(self, index, reply, fault, body):
+        self.send_response(200)
+        self.send_header("Content-Type", reply[0])
+        self.send_header("Content-Length", str(len(reply[1])))
+        self.end_headers()
+        content = reply[1] if body else b""
+        pieces = 8 if fault == "trickle" and body else 1
+        step = len(content) // pieces + 1
+        for start in range(0, len(content) // 2 if fault == "cut" else len(content), step):
+            self.wfile.write(content[start : start + (step // 2 if fault == "cut" else step)])
+            index.closing.wait(index.pause if pieces > 1 else 0)
 
 
 _CUDA_12 = {
