@@ -14,16 +14,17 @@ from typing import TYPE_CHECKING
 from envgen.base.folders import user_path
 from envgen.bundle.finding import DEFAULT_BUNDLE as DEFAULT_BUNDLE
 from envgen.bundle.finding import bundle_above, bundle_here
+from envgen.environment.options import EnvironmentOptions
 from envgen.errors import InputError, explained
 from envgen.report import QUIET, Reporter
-from envgen.target.options import Target
+from envgen.target.options import Index, Target
 
 if TYPE_CHECKING:
     from envgen.commands.edit import Edited
-    from envgen.commands.install import Installed
     from envgen.commands.list import ListedEnvironment, ListedPackage
     from envgen.commands.pack import Packed
-    from envgen.commands.sync import Synced
+    from envgen.environment.building import Installed
+    from envgen.environment.changing import Synced
     from envgen.findings import Finding
     from envgen.model.plan import Plan
     from envgen.resolve.draft import Made
@@ -132,7 +133,7 @@ def install(
 
     `bundle` may be a pack's file. Its bundle is then unpacked into `out`, or into gpu-env.
     """
-    from envgen.commands.install import install_bundle
+    from envgen.environment import installing
 
     if _path(bundle).is_file():
         from envgen.commands.pack import install_pack
@@ -149,15 +150,8 @@ def install(
         )
     if out is not None:
         raise InputError("--out is only for a pack's file", hint="--prefix places the environment")
-    return install_bundle(
-        _path(bundle),
-        reporter,
-        prefix=_maybe(prefix),
-        label=label,
-        venv=venv,
-        force=force,
-        allow_cpu=allow_cpu,
-    )
+    options = EnvironmentOptions(_maybe(prefix), venv, label)
+    return installing.install(_path(bundle), options, reporter, force=force, allow_cpu=allow_cpu)
 
 
 @explained()
@@ -167,12 +161,17 @@ def uninstall(
     *,
     label: str | None = None,
     venv: bool = False,
+    force: bool = False,
     reporter: Reporter = QUIET,
 ) -> Path:
-    """Remove the environment and its connections. Returns where it was."""
-    from envgen.commands.install import uninstall_bundle
+    """Remove the environment and its connections. Returns where it was.
 
-    return uninstall_bundle(_path(bundle), reporter, prefix=_maybe(prefix), label=label, venv=venv)
+    With `force`, `prefix` may be another bundle's.
+    """
+    from envgen.commands.uninstall import uninstall_bundle
+
+    options = EnvironmentOptions(_maybe(prefix), venv, label)
+    return uninstall_bundle(_path(bundle), options, reporter, force=force)
 
 
 @explained()
@@ -189,8 +188,8 @@ def run(
     from envgen.base import process
     from envgen.commands.run import launch
 
-    found = launch(command, _nearest(bundle), _maybe(prefix), reporter, label=label, venv=venv)
-    return process.attached(*found)
+    options = EnvironmentOptions(_maybe(prefix), venv, label)
+    return process.attached(*launch(command, _nearest(bundle), options, reporter))
 
 
 @explained()
@@ -205,15 +204,19 @@ def add(
     force: bool = False,
     allow_cpu: bool = False,
     offline: bool = False,
+    indexes: Sequence[Index] = (),
     reporter: Reporter = QUIET,
 ) -> Edited:
-    """Add packages to envgen.yml, lock, and with `sync` bring the environment along."""
+    """Add packages to envgen.yml, lock, and with `sync` bring the environment along.
+
+    A path starts from the working folder. An index that lists no packages serves these.
+    """
     from envgen.commands.edit import adding, edit_bundle
-    from envgen.environment.place import EnvironmentOptions
+    from envgen.target.typed import as_stored
 
     return edit_bundle(
         _nearest(bundle),
-        adding(Target(add=packages).add, label),
+        adding(as_stored(Target(add=packages, indexes=indexes), _nearest(bundle)), label),
         EnvironmentOptions(_maybe(prefix), venv, label),
         reporter,
         sync=sync,
@@ -237,13 +240,13 @@ def remove(
     offline: bool = False,
     reporter: Reporter = QUIET,
 ) -> Edited:
-    """The reverse of `add`."""
+    """The reverse of `add`. A package is given by its name, or by its path."""
     from envgen.commands.edit import edit_bundle, removing
-    from envgen.environment.place import EnvironmentOptions
+    from envgen.target.typed import as_stored
 
     return edit_bundle(
         _nearest(bundle),
-        removing(Target(add=names).add, label),
+        removing(as_stored(Target(add=names), _nearest(bundle)), label),
         EnvironmentOptions(_maybe(prefix), venv, label),
         reporter,
         sync=sync,
@@ -267,11 +270,10 @@ def sync(
 ) -> Synced:
     """Make the environment match the lock, by changing only what differs."""
     from envgen.commands.sync import sync_bundle
-    from envgen.environment.place import EnvironmentOptions
 
-    wish = EnvironmentOptions(_maybe(prefix), venv, label)
+    options = EnvironmentOptions(_maybe(prefix), venv, label)
     return sync_bundle(
-        _nearest(bundle), wish, reporter, exact=exact, force=force, allow_cpu=allow_cpu
+        _nearest(bundle), options, reporter, exact=exact, force=force, allow_cpu=allow_cpu
     )
 
 
@@ -286,7 +288,6 @@ def list_packages(
 ) -> list[ListedPackage]:
     """`envgen list`: the locked packages, and who asked for each."""
     from envgen.commands import list as listing
-    from envgen.environment.place import EnvironmentOptions
 
     return listing.list_packages(
         _nearest(bundle), EnvironmentOptions(_maybe(prefix), venv, label), reporter

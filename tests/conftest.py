@@ -7,7 +7,7 @@ from hypothesis import settings
 
 import envgen as api
 from envgen.base.data import MATRICES, OVERLAY
-from envgen.commands import install as installing
+from envgen.environment import testing
 from scripts import standin
 from tests.support.indexes import Index, conda_record, stock, write_channel
 from tests.support.launcher import FROZEN
@@ -117,8 +117,8 @@ def smoke(stocked, monkeypatch):
         report["options"].append(options)
         return dict(report)
 
-    monkeypatch.setattr(installing, "run_smoke_test", pretend)
-    monkeypatch.setattr("envgen.doctor.diagnosis.diagnose_smoke_report", lambda *_: [])
+    monkeypatch.setattr(testing, "run_smoke_test", pretend)
+    monkeypatch.setattr(testing, "diagnose_smoke_report", lambda *_: [])
     return report
 
 

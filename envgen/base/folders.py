@@ -7,8 +7,11 @@ import itertools
 import os
 import shutil
 import stat
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+
+import platformdirs
 
 from envgen.errors import InputError, ToolError
 
@@ -18,8 +21,6 @@ _JUNCTION = 0xA0000003
 
 def cache_folder(name: str) -> Path:
     """Safe to delete at any time."""
-    import platformdirs
-
     root = os.environ.get("ENVGEN_CACHE_DIR") or platformdirs.user_cache_dir("envgen", False)
     folder = Path(root, name).absolute()
     try:
@@ -66,8 +67,6 @@ def is_link(path: Path) -> bool:
 
 def data_folder(name: str) -> Path:
     """Holds things that environments depend on."""
-    import platformdirs
-
     return Path(platformdirs.user_data_dir("envgen", False), name)
 
 
@@ -98,7 +97,16 @@ def any_length(path: Path) -> Path:
 
 def free_name(file: Path, ending: str) -> Path:
     """NAME.ending, or else NAME.ending-2 and so on: a name that only grew would get too long."""
-    names = (f"{file.name}{ending}{f'-{number}' * (number > 1)}" for number in itertools.count(1))
-    return next(
-        place for place in map(file.with_name, names) if not os.path.lexists(any_length(place))
-    )
+    places = map(file.with_name, numbered(file.name + ending))
+    return next(place for place in places if not os.path.lexists(any_length(place)))
+
+
+def numbered(name: str) -> Iterator[str]:
+    yield name
+    yield from (f"{name}-{number}" for number in itertools.count(2))
+
+
+def hide_from_git(folder: Path) -> None:
+    """For a folder that belongs to this machine, and may lie inside a project."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / ".gitignore").write_text("*\n", encoding="ascii")

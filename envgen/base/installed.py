@@ -6,6 +6,7 @@ import json
 import os
 import runpy
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, Protocol
@@ -53,7 +54,14 @@ def recorded_files(package: Package) -> list[str] | None:
 
 def recorded_sizes(package: Package) -> dict[str, str]:
     """The same paths, each with its size in bytes, or with "" where none was recorded."""
-    return dict(_reader()["recorded_files"](package) or ())
+    sizes = dict(_reader()["recorded_files"](package) or ())
+    if package.record.endswith(".json"):
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            for entry in json.loads(Path(package.record).read_bytes())["paths_data"]["paths"]:
+                path = os.path.normpath(f"{package.folder}/{entry['_path']}")
+                if path in sizes:
+                    sizes[path] = str(entry.get("size_in_bytes", ""))
+    return sizes
 
 
 def conda_needs(package: Package) -> list[str]:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple
 
 from envgen.base.prefix import is_conda
@@ -13,24 +15,38 @@ RECEIPT = "etc/envgen/installed.json"
 
 
 class Receipt(NamedTuple):
+    # Where the environment was built. Many of its files hold this path.
     prefix: str
+    # Where its owner was last seen.
     bundle: str
-    # What was installed. With the names, a package that left the lock is told from the user's own.
     stamp: str
+    # What envgen installed, so that a package that left the lock is told from the user's own.
     pip: list[str]
     conda: list[str]
     allow_cpu: bool = False
     connected: str = ""
+    # The second release wrote none of the rest.
+    versions: Mapping[str, str] = MappingProxyType({})
+    target: str | None = None
+    # The bundle's `name`, which the folder's may differ from.
+    name: str = ""
+    # Whether --prefix gave its place. If not, its name did.
+    chosen: bool = False
+    # See envgen.environment.ownership.
+    owner: Mapping[str, str] = MappingProxyType({})
+    passed: bool = True
+
+
+_KINDS = (str, str, str, list, list, bool, str, Mapping, str | None, str, bool, Mapping, bool)
 
 
 def read_receipt(prefix: Path) -> Receipt | None:
     try:
         stored = json.loads((prefix / RECEIPT).read_bytes())
-        receipt = Receipt(**{key: stored[key] for key in Receipt._fields})
-    except (OSError, ValueError, KeyError, TypeError):
+        receipt = Receipt(**{key: stored[key] for key in Receipt._fields if key in stored})
+    except (OSError, ValueError, TypeError):
         return None
-    kinds = (str, str, str, list, list, bool, str)
-    return receipt if all(map(isinstance, receipt, kinds)) else None
+    return receipt if all(map(isinstance, receipt, _KINDS)) else None
 
 
 def bundle_of(prefix: Path) -> Path:
@@ -42,8 +58,7 @@ def bundle_of(prefix: Path) -> Path:
 def reinstall_command(prefix: Path) -> str:
     """`install` remembers a --prefix, but neither of these."""
     receipt = read_receipt(prefix)
-    options = (
-        "--venv" * (not is_conda(prefix)),
-        "--allow-cpu" * bool(receipt and receipt.allow_cpu),
-    )
+    options = [] if is_conda(prefix) else ["--venv"]
+    if receipt and receipt.allow_cpu:
+        options.append("--allow-cpu")
     return command_for("install", bundle_of(prefix), "--force", *options)

@@ -76,6 +76,9 @@ def uninstall(
     prefix: options.Prefix = None,
     venv: options.Venv = False,
     label: options.Label = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="With --prefix: even if it is another bundle's.")
+    ] = False,
     as_json: options.Json = False,
     verbose: options.Verbose = False,
 ) -> None:
@@ -87,11 +90,15 @@ def uninstall(
       envgen uninstall --prefix .venv-tf
     """
     folder = bundle or bundle_here()
-    removed = api.uninstall(folder, prefix, label=label, venv=venv, reporter=Console())
+    removed = api.uninstall(folder, prefix, label=label, venv=venv, force=force, reporter=Console())
     if as_json:
         show_json({"removed": str(removed)})
     else:
-        say(f"Removed {removed}.")
+        say(
+            f"Removed the environment from {removed}."
+            if removed.exists()
+            else f"Removed {removed}."
+        )
 
 
 def check(

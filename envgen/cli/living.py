@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,12 +10,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from envgen import api
+from envgen.base import process
 from envgen.base.folders import user_path
 from envgen.base.wording import quoted, size
 from envgen.bundle.finding import bundle_above, command_for
 from envgen.cli import options, views
 from envgen.cli.output import Console, heading, say, show_json, table
-from envgen.errors import ExitCode
+from envgen.commands.run import launch
+from envgen.environment.options import EnvironmentOptions
+from envgen.errors import ExitCode, InputError
+from envgen.target.options import parse_index
 
 if TYPE_CHECKING:
     from envgen.commands.edit import Edited
@@ -22,6 +27,12 @@ if TYPE_CHECKING:
 # Everything after the command's first word is the command's own.
 RUN_SETTINGS = {"allow_interspersed_args": False}
 _MOST_ASKERS = 4
+Editable = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--editable", "-e", metavar="DIR", help="A package that is imported from its own folder."
+    ),
+]
 
 
 def run(
@@ -41,17 +52,20 @@ def run(
       envgen run python train.py --epochs 3
       envgen run tensorboard --logdir logs
     """
-    from envgen.base import process
-    from envgen.commands.run import launch
-
-    folder, place = user_path(bundle or bundle_above()), prefix and user_path(prefix)
-    process.hand_over(*launch(command, folder, place, Console(), label=label, venv=venv))
+    where = EnvironmentOptions(prefix and user_path(prefix), venv, label)
+    process.hand_over(*launch(command, user_path(bundle or bundle_above()), where, Console()))
 
 
 def add(
     packages: Annotated[
-        list[str], typer.Argument(metavar="PACKAGE...", help="A pip requirement, or conda:SPEC.")
-    ],
+        list[str] | None,
+        typer.Argument(
+            metavar="PACKAGE...",
+            help='A pip requirement, conda:SPEC, a folder, a wheel, or "NAME @ ADDRESS".',
+        ),
+    ] = None,
+    editable: Editable = None,
+    indexes: options.Indexes = None,
     bundle: options.BundleOption = None,
     prefix: options.Prefix = None,
     venv: options.Venv = False,
@@ -71,9 +85,11 @@ def add(
     Examples:
       envgen add pandas "scikit-learn>=1.5"
       envgen add conda:ffmpeg --no-sync
+      envgen add -e .
+      envgen add labtools --index lab=https://pypi.example.org/simple
     """
     edited = api.add(
-        packages,
+        _typed(packages, editable),
         bundle,
         prefix,
         label=label,
@@ -82,6 +98,7 @@ def add(
         force=force,
         allow_cpu=allow_cpu,
         offline=offline,
+        indexes=[parse_index(text) for text in indexes or ()],
         reporter=Console(),
     )
     _finish_edit(edited, as_json, no_sync)
@@ -89,8 +106,10 @@ def add(
 
 def remove(
     names: Annotated[
-        list[str], typer.Argument(metavar="NAME...", help="A package that envgen.yml adds.")
-    ],
+        list[str] | None,
+        typer.Argument(metavar="NAME...", help="A package that envgen.yml adds, or its path."),
+    ] = None,
+    editable: Editable = None,
     bundle: options.BundleOption = None,
     prefix: options.Prefix = None,
     venv: options.Venv = False,
@@ -109,7 +128,7 @@ def remove(
       envgen remove pandas
     """
     edited = api.remove(
-        names,
+        _typed(names, editable),
         bundle,
         prefix,
         label=label,
@@ -123,6 +142,12 @@ def remove(
     _finish_edit(edited, as_json, no_sync)
 
 
+def _typed(packages: list[str] | None, editable: list[str] | None) -> list[str]:
+    if not packages and not editable:
+        raise InputError("no package was named", hint="give a name such as pandas, or -e .")
+    return [*(packages or ()), *(f"-e {folder.strip()}" for folder in editable or ())]
+
+
 def _finish_edit(edited: Edited, as_json: bool, no_sync: bool) -> None:
     made, synced = edited.made, edited.synced
     if as_json:
@@ -132,7 +157,13 @@ def _finish_edit(edited: Edited, as_json: bool, no_sync: bool) -> None:
             views.show_changes(made.changes)
             say()
         if synced and (synced.smoke_test or not made.written):
-            views.show_synced(synced, Console().shows_progress, with_changes=not made.changes)
+            # The environment may have changed in more ways than the lock.
+            told = {(change.name, _version(change.old)) for change in made.changes}
+            further = tuple(c for c in synced.changes if (c.name, _version(c.old)) not in told)
+            if further and made.changes:
+                say("In the environment, also:")
+            shown = replace(synced, changes=further)
+            views.show_synced(shown, Console().shows_progress, with_changes=True)
         if made.written:
             following = command_for("sync" if no_sync else "install", made.folder)
             then = "" if synced else f", then run: {following}"
@@ -143,6 +174,11 @@ def _finish_edit(edited: Edited, as_json: bool, no_sync: bool) -> None:
             say(f"{made.folder} is unchanged too. After the fix, run this command again.")
     if not edited.ok:
         raise typer.Exit(ExitCode.FAULT)
+
+
+def _version(text: str | None) -> str:
+    """A change to the lock may also give a build or a source."""
+    return (text or "").partition(" ")[0]
 
 
 def sync(
@@ -214,7 +250,7 @@ def list_(
     for target, group in groupby(packages, key=lambda package: package.target):
         if target:
             heading(target)
-        rows = [(p.name, p.version, p.manager, _few(p.asked_by)) for p in group]
+        rows = [(p.name, p.version, p.source_text or p.manager, _few(p.asked_by)) for p in group]
         table([("Package", "Version", "From", "Asked for by"), *rows])
 
 

@@ -5,20 +5,26 @@ from __future__ import annotations
 from pathlib import Path
 
 from envgen.base.wording import quoted
-from envgen.bundle import record as records
+from envgen.bundle.finding import RECORD
 from envgen.bundle.knownbad import bad_pin_findings
 from envgen.bundle.open import (
     interrupted_write,
-    named_target,
     require_manifest,
 )
-from envgen.bundle.record import DamagedRecord, read_record
+from envgen.bundle.record import DamagedRecord, Record, read_record
 from envgen.bundle.staleness import (
+    adopted_findings,
     agreement_findings,
     file_findings,
     old_hook_findings,
     target_findings,
 )
+from envgen.environment.difference import difference
+from envgen.environment.drift import drift_findings
+from envgen.environment.options import EnvironmentOptions
+from envgen.environment.place import find
+from envgen.environment.registry import is_unfinished
+from envgen.errors import InputError
 from envgen.findings import Finding
 
 
@@ -32,27 +38,36 @@ def check_bundle(
     try:
         record = read_record(bundle)
     except DamagedRecord as error:
-        return [Finding("file-edited", "error", records.FILE_NAME, error.message, error.hint)]
+        return [Finding("file-edited", "error", RECORD, error.message, error.hint)]
     if record is None:
         cause = "this target has not been locked, or its record was deleted"
-        return [Finding("file-missing", "error", records.FILE_NAME, cause, remake)]
+        return [Finding("file-missing", "error", RECORD, cause, remake)]
     findings = [
         *target_findings(manifest.specs(), manifest.same_tensorflow, record, remake),
         *file_findings(bundle, record, remake),
         *agreement_findings(bundle, record, remake),
         *bad_pin_findings(bundle, record),
         *old_hook_findings(bundle, record),
+        *adopted_findings(bundle, record),
     ]
     if prefix is None:
         return findings
-    from envgen.environment.drift import environment_findings
-    from envgen.environment.registry import is_unfinished
+    return findings + _environment_findings(
+        bundle, record, EnvironmentOptions(prefix, False, label)
+    )
 
+
+def _environment_findings(
+    bundle: Path, record: Record, options: EnvironmentOptions
+) -> list[Finding]:
+    if (place := find(bundle, record, options)) is None:
+        raise InputError(
+            f"{options.prefix} is not a conda environment or a venv",
+            hint="give the environment's top folder; `conda env list` shows them",
+        )
+    prefix = place.prefix
+    sync = f"envgen sync {quoted(bundle)} --prefix {quoted(options.prefix)}"
     if is_unfinished(prefix):
         cause = "a change to this environment was interrupted, or is under way"
-        sync = f"envgen sync {quoted(bundle)} --prefix {quoted(prefix)}"
-        return [*findings, Finding("write-interrupted", "error", str(prefix), cause, sync)]
-    targets = [named_target(record, label)] if label else record.targets
-    # With no target named, compare with the one that the environment most resembles.
-    drifts = (environment_findings(bundle, record, target, prefix) for target in targets)
-    return findings + min(drifts, key=len)
+        return [Finding("write-interrupted", "error", str(options.prefix), cause, sync)]
+    return drift_findings(difference(bundle, record, place.target, prefix), bundle, prefix, sync)

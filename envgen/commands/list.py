@@ -3,26 +3,31 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from envgen.base import prefix as layout
 from envgen.base.installed import pip_packages
+from envgen.base.network import read_network
+from envgen.bundle.changes import source_text
 from envgen.bundle.finding import is_bundle
 from envgen.bundle.open import named_target, open_bundle
 from envgen.bundle.receipt import read_receipt
 from envgen.bundle.record import LockedTarget
+from envgen.bundle.rows import source_json
 from envgen.catalog.stacks import BACKENDS
-from envgen.environment import place as environments
 from envgen.environment import registry
-from envgen.environment.location import listed_environments, venv_home
+from envgen.environment.location import environment_folders, listed_environments
 from envgen.environment.needs import Declared, declared_by, needers
-from envgen.environment.place import EnvironmentOptions
+from envgen.environment.options import EnvironmentOptions
+from envgen.environment.place import is_from_a_bundle
 from envgen.errors import EnvgenError
+from envgen.index.archives import read_metadata
+from envgen.index.releases import File, PackageIndex
 from envgen.model.lock import PipPackage
 from envgen.report import Reporter
 from envgen.resolve.held import plans_for
@@ -40,6 +45,9 @@ class ListedPackage:
     target: str | None
     # "you", the stack, the front ends, or the packages that need it. Empty where that is unknown.
     asked_by: tuple[str, ...]
+    # For a pip package that is not from the usual index: as the lock stores it, and in words.
+    source: Mapping[str, Any] | None = None
+    source_text: str = ""
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -48,6 +56,7 @@ class ListedPackage:
             "from": self.manager,
             "target": self.target,
             "asked_by": list(self.asked_by),
+            **({"source": self.source} if self.source else {}),
         }
 
 
@@ -64,12 +73,12 @@ class ListedEnvironment:
 
 
 def list_packages(
-    bundle: Path, wish: EnvironmentOptions, reporter: Reporter
+    bundle: Path, options: EnvironmentOptions, reporter: Reporter
 ) -> list[ListedPackage]:
     manifest, record = open_bundle(bundle)
-    targets = [named_target(record, wish.label)] if wish.label else record.targets
-    place = environments.remembered(bundle, record, wish)
-    prefix = wish.prefix or (place.prefix if place else None)
+    targets = [named_target(record, options.label)] if options.label else record.targets
+    own = (Path(pointer.prefix) for pointer in registry.pointers_of(bundle))
+    prefix = options.prefix or next(own, None)
     roots: dict[str | None, dict[str, str]] = {}
     # envgen.yml may have been edited into something that no longer fits.
     with suppress(EnvgenError):
@@ -95,9 +104,14 @@ def _packages(
     stack = f"envgen, for {BACKENDS[target.summary.backend]}"
     roots = {target.summary.distribution: stack, "python": stack, "pip": stack, **roots}
     own = {package_name(text): who for text, who in roots.items()}
-    own |= dict.fromkeys(map(package_name, spec.added), YOU)
+    own |= dict.fromkeys(map(target.lock_name, spec.dependencies), YOU)
+    added = [replace(d, name=target.lock_name(d)) for d in spec.dependencies if not d.in_conda]
     declared = _declared(target, prefix)
-    by_pip = needers([*roots, *spec.add_pip, *lock.pip_versions], declared, target)
+    by_pip = needers(
+        [*roots, *(str(d.requirement) for d in added if d.name), *lock.pip_versions],
+        declared,
+        target,
+    )
     is_known = declared.keys() >= lock.pip_versions.keys()
     by_conda: dict[str, set[str]] = {}
     for needer in lock.conda:
@@ -105,29 +119,28 @@ def _packages(
             by_conda.setdefault(conda_name(need), set()).add(needer.name)
     rows = [("pip", p.name, p.version, by_pip[p.name]) for p in lock.pip_after_conda]
     rows += [("conda", p.name, p.version, by_conda.get(p.name, set())) for p in lock.conda]
+    by_name = {package.name: package for package in lock.pip}
     for manager, name, version, by in sorted(
         rows, key=lambda row: (own.get(row[1]) != YOU, row[1])
     ):
         # What nothing declares is there for a need that the matrices know of.
-        unstated = ["envgen"] * (is_known or manager == "conda")
+        unstated = ["envgen"] if is_known or manager == "conda" else []
         asked_by = [own[name]] if name in own else sorted(by) or unstated
-        yield ListedPackage(name, version, manager, target.label, tuple(asked_by))
+        row = ListedPackage(name, version, manager, target.label, tuple(asked_by))
+        if manager == "pip" and not (package := by_name[name]).is_from_usual_index:
+            row = replace(row, source=source_json(package.source), source_text=source_text(package))
+        yield row
 
 
 def _declared(target: LockedTarget, prefix: Path | None) -> Declared:
     """From the environment where it has the locked version, and else from the index."""
     versions, held = target.lock.pip_versions, pip_packages(prefix) if prefix else {}
     declared = declared_by({n: p for n, p in held.items() if [versions.get(n)] == p.versions})
+    declared |= {package.name: package.requires for package in target.lock.pip if package.is_direct}
     return declared | _from_the_index([p for p in target.lock.pip if p.name not in declared])
 
 
 def _from_the_index(packages: Sequence[PipPackage]) -> dict[str, Sequence[str]]:
-    from dataclasses import replace
-
-    from envgen.base.network import read_network
-    from envgen.index.archives import read_metadata
-    from envgen.index.releases import File, PackageIndex
-
     projects = PackageIndex(read_network())
 
     def cached(package: PipPackage) -> Sequence[str] | None:
@@ -153,13 +166,13 @@ def list_environments() -> list[ListedEnvironment]:
     """Those of the first release too, which remembered none."""
     pointed = [Path(pointer.prefix) for pointer in registry.pointers()]
     found = []
-    for prefix in sorted(
-        {p.resolve() for p in (*pointed, *listed_environments(), *venv_home().glob("*"))}
-    ):
-        if layout.is_environment(prefix) and environments.is_from_a_bundle(prefix, None):
+    venvs = [prefix for folder in environment_folders(venv=True) for prefix in folder.glob("*")]
+    for prefix in sorted({each.resolve() for each in (*pointed, *listed_environments(), *venvs)}):
+        if layout.is_environment(prefix) and is_from_a_bundle(prefix, None):
             receipt = read_receipt(prefix)
-            bundle = Path(receipt.bundle) if receipt and is_bundle(Path(receipt.bundle)) else None
-            found.append(ListedEnvironment(prefix, bundle, _size(prefix)))
+            bundle = Path(receipt.bundle) if receipt else None
+            is_there = bundle and is_bundle(bundle) and not registry.other_owner(prefix, bundle)
+            found.append(ListedEnvironment(prefix, bundle if is_there else None, _size(prefix)))
     return found
 
 

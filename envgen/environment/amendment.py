@@ -14,10 +14,19 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal, TypedDict
 
-from envgen.base.folders import any_length, free_name, is_link, make_writable, remove_tree
+from envgen.base.folders import any_length, hide_from_git, is_link, make_writable, remove_tree
 from envgen.base.shapes import conform
-from envgen.bundle.finding import PENDING, stamp
-from envgen.environment.moving import handling, move, require_unused, same_content, write_durably
+from envgen.environment.moving import (
+    Awaited,
+    exists,
+    handling,
+    has_arrived,
+    keep_as_yours,
+    merge_back,
+    move,
+    require_unused,
+    write_durably,
+)
 from envgen.environment.registry import JOURNAL
 from envgen.errors import ToolError
 from envgen.report import Reporter
@@ -27,10 +36,10 @@ class _Journal(TypedDict):
     # While "clearing", no new file is in place. While "placing", no old one is at a new one's path.
     phase: Literal["clearing", "placing", "tested", "done"]
     incoming: tuple[str, ...]
-    # Files that no package owns, at paths that new ones take.
+    # The user's files and edits, at paths that change.
     users: tuple[str, ...]
     # When "tested", it is done as soon as this bundle's target has this stamp.
-    awaits: tuple[str, str, str] | None
+    awaits: Awaited | None
 
 
 class Amendment:
@@ -39,35 +48,33 @@ class Amendment:
         self._journal = _Journal(phase="clearing", incoming=(), users=(), awaits=None)
 
     def swap(
-        self, outgoing: Collection[str], incoming: dict[str, Path | None], owned: Collection[str]
+        self, outgoing: Collection[str], incoming: dict[str, Path | None], users: Collection[str]
     ) -> None:
         """`incoming` has the staged file for each path, or None where the caller will write one.
 
-        `owned` are the paths of the packages that stay.
+        `users` are the paths among them that hold the user's work, which is kept.
         """
         prefix, old = self.prefix, self.work / "old"
-        in_the_way = [path for path in incoming if _exists(prefix / path)]
+        in_the_way = [path for path in incoming if exists(prefix / path)]
         leaving = list(dict.fromkeys([*outgoing, *in_the_way]))
         leaving += [pyc for path in leaving for pyc in _compiled(prefix, path)]
         require_unused(prefix, leaving)
-        users = (p for p in in_the_way if incoming[p] and p not in outgoing and p not in owned)
         self._journal |= {"incoming": tuple(incoming), "users": tuple(users)}
         self._enter("clearing")
         # A folder that makes way for a file goes last, when only the user's files are left in it.
         for path in sorted(leaving, key=lambda path: -path.count("/")):
-            if _exists(prefix / path) and not _exists(old / path):
+            if exists(prefix / path) and not exists(old / path):
                 move(prefix / path, old / path)
-            elif _exists(prefix / path):
-                _merge(prefix / path, old / path)
+            elif exists(prefix / path):
+                merge_back(prefix / path, old / path)
         _prune(prefix, leaving)
         self._enter("placing")
         for path, staged in incoming.items():
             if staged:
                 move(staged, prefix / path)
 
-    def awaits(self, bundle: Path, label: str | None, new_stamp: str) -> None:
-        """After a kill from here on, the environment goes the way that the bundle went."""
-        self._journal["awaits"] = (str(bundle.resolve()), label or "", new_stamp)
+    def awaits(self, awaited: Awaited) -> None:
+        self._journal["awaits"] = awaited
         self._enter("tested")
 
     def _enter(self, phase: Literal["clearing", "placing", "tested", "done"]) -> None:
@@ -82,6 +89,7 @@ def amending(prefix: Path, reporter: Reporter) -> Iterator[Amendment]:
     with handling(signal.default_int_handler):
         try:
             amendment.work.mkdir()
+            hide_from_git(amendment.work)
             yield amendment
             amendment._enter("done")
         finally:
@@ -111,23 +119,21 @@ def _settle(prefix: Path, reporter: Reporter) -> bool:
             f"the record of an interrupted change, {work / 'journal'}, is damaged",
             hint=f"move {work} away, and run this command again",
         ) from error
-    stands = journal is not None and _stands(journal)
+    stands = journal is not None and (
+        journal["phase"] == "done"
+        or (journal["phase"] == "tested" and has_arrived(journal["awaits"]))
+    )
     if journal and stands:
         write_durably(work / "journal", {**journal, "phase": "done"})
-        _return_users_files(prefix, journal["users"], reporter)
+        for path in journal["users"]:
+            if exists(work / "old" / path):
+                keep_as_yours(work / "old" / path, prefix / path, reporter)
     elif journal:
         _undo(prefix, journal)
     with suppress(FileNotFoundError):
         (work / "journal").unlink()
     remove_tree(work)
     return stands
-
-
-def _stands(journal: _Journal) -> bool:
-    if journal["phase"] != "tested" or not journal["awaits"]:
-        return journal["phase"] == "done"
-    bundle, label, awaited = journal["awaits"]
-    return Path(bundle, PENDING).exists() or stamp(Path(bundle, label)) == awaited
 
 
 def _undo(prefix: Path, journal: _Journal) -> None:
@@ -143,31 +149,7 @@ def _undo(prefix: Path, journal: _Journal) -> None:
                 file.unlink()
         _prune(prefix, placed)
         write_durably(work / "journal", {**journal, "phase": "clearing"})
-    _merge(work / "old", prefix)
-
-
-def _merge(source: Path, place: Path) -> None:
-    """A file that has been put at the place since stays, and the other goes beside it."""
-    for entry in list(any_length(source).iterdir()) if _exists(source) else []:
-        there = place / entry.name
-        if _is_folder(entry) and any_length(there).is_dir():
-            _merge(entry, there)
-        elif not (_exists(there) and entry.suffix == ".pyc"):
-            move(entry, _free_name(there, ".before"))
-    with suppress(OSError):
-        any_length(source).rmdir()
-
-
-def _return_users_files(prefix: Path, paths: Iterable[str], reporter: Reporter) -> None:
-    for path in paths:
-        own = any_length(_work(prefix) / "old" / path)
-        if _exists(own) and (_is_folder(own) or not same_content(own, any_length(prefix / path))):
-            move(own, place := _free_name(prefix / path, ".yours"))
-            reporter.warning(f"A package has its own {prefix / path}. Yours is now {place.name}.")
-
-
-def _free_name(place: Path, ending: str) -> Path:
-    return free_name(place, ending) if _exists(place) else place
+    merge_back(work / "old", prefix)
 
 
 def _compiled(prefix: Path, path: str) -> list[str]:
@@ -193,11 +175,3 @@ def inside(prefix: Path, file: Path | str) -> str | None:
     folder, name = os.path.split(file)
     real = Path(os.path.realpath(folder), name)
     return real.relative_to(prefix).as_posix() if real.is_relative_to(prefix) else None
-
-
-def _exists(path: Path) -> bool:
-    return os.path.lexists(any_length(path))
-
-
-def _is_folder(path: Path) -> bool:
-    return any_length(path).is_dir() and not is_link(path)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-import tempfile
+import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from envgen.base import prefix as layout
@@ -18,34 +19,54 @@ from envgen.catalog.stacks import BACKENDS
 from envgen.catalog.systems import systems
 from envgen.environment.location import require_habitable
 from envgen.environment.pinned import write_pinned
-from envgen.environment.pipinstall import ISOLATED, install_pip
+from envgen.environment.pipinstall import ISOLATED, Pip
+from envgen.environment.piplayer import install_packages
 from envgen.environment.replacement import recover, replacing
+from envgen.model.lock import PipPackage
 from envgen.report import Reporter
 from envgen.solve.conda import install_conda
 from envgen.solve.uvtext import tool_failure
 
+Copies = Mapping[str, Path] | None
+
 
 def build_conda(
-    target: LockedTarget, folder: Path, prefix: Path, network: Network, reporter: Reporter
+    target: LockedTarget,
+    folder: Path,
+    prefix: Path,
+    network: Network,
+    reporter: Reporter,
+    bundle: Path | None = None,
+    copies: Copies = None,
 ) -> None:
+    """`folder` holds the target's generated files, and local packages' paths start at `bundle`."""
     _install_conda_layer(target, prefix, network, reporter)
-    _install_pip_layer(target, folder / "requirements-conda.txt", prefix, network, reporter)
+    pip = Pip(target, prefix, network, reporter)
+    _install_pip_layer(pip, target.lock.pip_after_conda, folder, bundle, copies)
     write_pinned(target, prefix)
 
 
 def build_venv(
-    target: LockedTarget, folder: Path, prefix: Path, network: Network, reporter: Reporter
+    target: LockedTarget,
+    folder: Path,
+    prefix: Path,
+    network: Network,
+    reporter: Reporter,
+    bundle: Path | None = None,
+    copies: Copies = None,
 ) -> None:
     base = _find_python(target.summary.python, prefix) or _fetch_python(target, network, reporter)
     reporter.step(f"Creating a venv on {base}")
-    is_made = _quick_venv(base, prefix)
-    if not is_made and not process.run([base, "-m", "venv", prefix], env=ISOLATED).ok:
+    # Without -I, Python would take a venv.py in the working folder for its own.
+    if not _quick_venv(base, prefix) and not process.run([base, "-I", "-m", "venv", prefix]).ok:
         # Debian's Python comes without the module that gives a venv its pip.
-        command = [UV, "venv", "--no-config", "--allow-existing", "--seed", f"--python={base}"]
-        result = process.run([*command, prefix], env=network.uv_variables())
+        command = [UV, "venv", "--no-config", "--no-project", "--allow-existing", "--seed"]
+        variables = {**network.uv_variables(), **ISOLATED}
+        result = process.run([*command, f"--python={base}", prefix], env=variables)
         if not result.ok:
             raise tool_failure("cannot create the venv", result, network)
-    _install_pip_layer(target, folder / "requirements.txt", prefix, network, reporter)
+    pip = Pip(target, prefix, network, reporter)
+    _install_pip_layer(pip, target.lock.pip, folder, bundle, copies)
 
 
 def _quick_venv(base: Path, prefix: Path) -> bool:
@@ -53,8 +74,7 @@ def _quick_venv(base: Path, prefix: Path) -> bool:
     where = "import ensurepip; print(ensurepip.__path__[0])"
     found = process.run([base, "-I", "-c", where])
     wheels = sorted(Path(found.stdout.strip(), "_bundled").glob("*.whl")) if found.ok else []
-    bare: process.Command = [base, "-m", "venv", "--without-pip", prefix]
-    if not wheels or not process.run(bare, env=ISOLATED).ok:
+    if not wheels or not process.run([base, "-I", "-m", "venv", "--without-pip", prefix]).ok:
         return False
     install = [UV, "pip", "install", "--no-config", "--no-index", "--no-cache", "--no-deps"]
     python = f"--python={layout.python_of(prefix)}"
@@ -72,48 +92,21 @@ def _install_conda_layer(
 
 
 def _install_pip_layer(
-    target: LockedTarget, requirements: Path, prefix: Path, network: Network, reporter: Reporter
+    pip: Pip, packages: Sequence[PipPackage], folder: Path, bundle: Path | None, copies: Copies
 ) -> None:
-    reporter.step(f"Installing {BACKENDS[target.summary.backend]} and the other pip packages")
-    install_requirements(target, requirements.parent, requirements, prefix, network, reporter)
-
-
-def install_requirements(
-    target: LockedTarget,
-    folder: Path,
-    requirements: Path,
-    prefix: Path,
-    network: Network,
-    reporter: Reporter,
-    into: Path | None = None,
-) -> None:
-    """`folder` holds the target's generated files. With `into`, the environment is left alone."""
-    addresses = (folder / "conda-lock.yml").read_text(encoding="utf-8")
-    versions = target.lock.pip_versions
-    with tempfile.TemporaryDirectory(prefix="envgen-", ignore_cleanup_errors=True) as scratch:
-        # Old source code builds only with the tools of its time.
-        tools, limits = [name for name in ("setuptools", "wheel") if name in versions], None
-        if tools and target.spec.as_of:
-            limits = Path(scratch, "build.txt").resolve()
-            limits.write_text("".join(f"{name}<={versions[name]}\n" for name in tools))
-        install_pip(
-            requirements,
-            layout.python_of(prefix),
-            network,
-            uses_uv=at_least(target.summary.python, systems().oldest_uv_python),
-            setuptools=versions.get("setuptools"),
-            build_limits=limits,
-            into=into,
-            folders="url: file:" in addresses,
-            progress=reporter.shows_progress,
-        )
+    backend = BACKENDS[pip.target.summary.backend]
+    pip.reporter.step(f"Installing {backend} and the other pip packages")
+    install_packages(pip, packages, bundle or folder, folder, copies or {})
 
 
 def _find_python(version: str, prefix: Path) -> Path | None:
     if not at_least(version, systems().oldest_uv_python):
         return None
     options = ["--no-config", "--no-project", "--system", "--no-python-downloads"]
-    result = process.run([UV, "python", "find", *options, f"cpython@{version}"])
+    # uv starts each Python that it finds, and a relative entry of PATH leads into the project.
+    path = os.pathsep.join(folder for folder in os.get_exec_path() if Path(folder).is_absolute())
+    command = [UV, "python", "find", *options, f"cpython@{version}"]
+    result = process.run(command, env={**ISOLATED, "PATH": path}, cwd=Path(UV).parent)
     found = Path(result.stdout.strip())
     return found if result.ok and not found.is_relative_to(prefix) else None
 

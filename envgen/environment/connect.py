@@ -11,6 +11,7 @@ from pathlib import Path
 
 from envgen.base import prefix as layout
 from envgen.base import process
+from envgen.environment.registry import original_of
 from envgen.errors import ToolError
 from envgen.frontends import CONNECT_SCRIPT
 from envgen.frontends.rendering import connect_script
@@ -27,7 +28,8 @@ def connections(folder: Path, prefix: Path, reporter: Reporter) -> Iterator[Call
 
     `folder` holds the target's generated files. An exception puts the user's files back.
     """
-    earlier = _read(prefix / _RECORD)
+    # A copy's record lists the connections of the environment that it was copied from.
+    earlier = None if original_of(prefix) else _read(prefix / _RECORD)
     originals: dict[Path, bytes | None] = {}
     said: _Said = {}
 
@@ -55,7 +57,7 @@ def connections(folder: Path, prefix: Path, reporter: Reporter) -> Iterator[Call
 
 def disconnect(prefix: Path, reporter: Reporter) -> None:
     """Undo what was connected. It needs neither the bundle nor the environment's Python."""
-    if (prefix / _RECORD).exists():
+    if (prefix / _RECORD).exists() and not original_of(prefix):
         _tell(_undo(prefix), reporter)
 
 

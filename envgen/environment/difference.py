@@ -1,210 +1,251 @@
-"""What must go from an environment, and come into it, for it to match a lock. Changes nothing."""
+"""The one comparison of an environment with a lock, for `check`, `sync` and `run`.
+
+It reads files, and runs and changes nothing.
+"""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from packaging.utils import canonicalize_version
 
 from envgen.base import installed
 from envgen.base import prefix as layout
-from envgen.base.folders import any_length
 from envgen.base.versions import minor
 from envgen.bundle.changes import Change
+from envgen.bundle.receipt import read_receipt
 from envgen.bundle.record import LockedTarget, Record
 from envgen.bundle.runtime import HOOK
 from envgen.catalog.packages import package_facts, pip_name
-from envgen.environment.drift import INSTALLER_TOOLS, venv_python
+from envgen.environment.held import Damage, Held, Key, held_in, status_of
 from envgen.environment.needs import declared_by, needers
-from envgen.target.values import CONDA_PREFIX, conda_name
+from envgen.environment.origin import has_locked_origin, is_outdated
+from envgen.environment.registry import is_moved
+from envgen.target.dependency import CONDA_PREFIX
+from envgen.target.values import conda_name
 
-# A package's manager, "pip" or "conda", and its name there.
-Key = tuple[str, str]
-
-
-@dataclass(frozen=True, eq=False)
-class Held:
-    """One installed copy of a package."""
-
-    key: Key
-    package: installed.Package
-
-    @property
-    def version(self) -> str:
-        return self.package.versions[0]
-
-    @cached_property
-    def sizes(self) -> dict[str, str]:
-        return installed.recorded_sizes(self.package)
-
-    @property
-    def files(self) -> Iterator[str]:
-        """Its record too, and for an old egg that lists nothing, its modules."""
-        package = self.package
-        modules = (
-            ()
-            if self.sizes or self.key[0] == "conda"
-            else installed.module_names(self.key[1], package)
-        )
-        yield from self.sizes
-        for top in (package.record, *(f"{package.folder}{os.sep}{m}" for m in modules)):
-            yield from (file for file in (top, f"{top}.py") if os.path.isfile(file))  # noqa: PTH113
-            yield from (f"{at}{os.sep}{name}" for at, _, names in os.walk(top) for name in names)
-
-    @property
-    def is_whole(self) -> bool:
-        paths = (path for path in self.sizes if not path.endswith(".pyc"))
-        long = os.name == "nt"
-        return all(os.path.lexists(any_length(Path(path)) if long else path) for path in paths)
+INSTALLER_TOOLS = {"pip", "setuptools", "wheel"}
+# The packages that envgen put there, each with its version, or with "" where that is not known.
+Provided = Mapping[Key, str]
 
 
 @dataclass(frozen=True)
 class Difference:
-    incoming: frozenset[Key]
+    """What must go from the environment, and come into it."""
+
+    # Why changing packages will not do, as the end of a sentence about the environment.
+    rebuild: str | None
+    # With their locked versions.
+    incoming: Mapping[Key, str]
     outgoing: tuple[Held, ...]
     staying: tuple[Held, ...]
-    changes: tuple[Change, ...]
-    # As `add:` would spell them: the user's own that stay, and those that overwrote locked ones.
-    by_hand: tuple[str, ...]
-    harmful: tuple[str, ...]
+    # Among the outgoing: those that stand where a locked package should, and those of them that
+    # the user put there.
+    usurpers: tuple[Held, ...]
+    replaced_by_hand: tuple[Held, ...]
+    # Also among them: locked packages whose files are damaged, or were overwritten by another.
+    damaged: Mapping[Held, Mapping[str, Damage]]
+    overwritten: Mapping[Held, Held]
+    # The user's own packages that stay, and the files of any package that the user has changed.
+    by_hand: tuple[Held, ...]
+    edited: Mapping[str, Held]
+    # What envgen will have put there, once the change is made.
+    provided: Provided
+
+    @property
+    def is_behind(self) -> bool:
+        return bool(self.rebuild or self.incoming or self.outgoing)
 
     def names(self, manager: str) -> set[str]:
         return {name for own, name in self.incoming if own == manager}
 
-
-def has_its_python(target: LockedTarget, prefix: Path) -> bool:
-    if layout.is_conda(prefix):
-        python = installed.conda_packages(prefix).get("python")
-        version = python.versions[0] if python else None
-    else:
-        version = venv_python(prefix)
-    return minor(version or "") == target.summary.python and layout.python_of(prefix).exists()
+    def changes(self, label: str | None) -> tuple[Change, ...]:
+        old = {each.key: each.version for each in self.outgoing}
+        keys = sorted({*self.incoming, *old})
+        return tuple(Change(label, *key, old.get(key), self.incoming.get(key)) for key in keys)
 
 
-def difference(
-    record: Record, target: LockedTarget, prefix: Path, once_locked: Collection[Key], *, exact: bool
-) -> Difference:
-    """`once_locked` are those that an earlier lock put there, which go with it."""
-    wanted, held = _wanted(record, target, prefix), _held(prefix)
-    locked = [each for each in held if _is_as_locked(each, wanted, target)]
-    # Stock conda adds a setuptools of its own, which may be the very one that pip should have.
-    twins = {("pip", pip_name(h.key[1])) for h in locked if h.key not in wanted}
-    locked_names = {pip_name(name) for _, name in wanted}
-    others = [each for each in held if each not in locked]
-    replaced = [each for each in others if _takes_the_place_of(each, wanted, locked_names)]
-    extra = [each for each in others if each not in replaced]
-    overwritten = {other: _overwritten_by(other, locked) for other in others}
-    harmful = [each for each in extra if overwritten[each] or _is_rival(each, wanted)]
-    own = [each for each in extra if each not in harmful and not (exact or each.key in once_locked)]
-    kept = _with_their_needs(own, extra, harmful, target)
-    tools = [] if layout.is_conda(prefix) else [h for h in extra if h.key[1] in INSTALLER_TOOLS]
-    broken = {each for each in locked if not each.is_whole}.union(*overwritten.values())
-    # Two copies of one name share their files, so neither can be trusted.
-    doubled = {pip_name(each.key[1]) for each in replaced}
-    broken |= {each for each in locked if pip_name(each.key[1]) in doubled and _is_python(each)}
-    staying = [each for each in (*locked, *kept, *tools) if each not in broken]
-    there = {each.key for each in staying} | (twins - {("pip", pip_name(h.key[1])) for h in broken})
-    incoming = frozenset(key for key in wanted if key not in there)
-    outgoing = tuple(each for each in held if each not in staying)
-    old = {each.key: each.version for each in outgoing}
-    changes = tuple(
-        Change(target.label, *key, old.get(key), wanted[key] if key in incoming else None)
-        for key in sorted({*incoming, *old})
-    )
-    by_hand = (
-        h for h in kept if h.key[1] not in (*INSTALLER_TOOLS, *package_facts().follow_python)
-    )
-    return Difference(
-        incoming, outgoing, tuple(staying), changes, _spelled(by_hand), _spelled(iter(harmful))
-    )
+def spelled(key: Key) -> str:
+    """As `add:` would."""
+    return CONDA_PREFIX + key[1] if key[0] == "conda" else key[1]
 
 
-def _wanted(record: Record, target: LockedTarget, prefix: Path) -> dict[Key, str]:
-    lock, conda = target.lock, layout.is_conda(prefix)
+def locked_versions(record: Record, target: LockedTarget, *, conda: bool) -> dict[Key, str]:
+    lock = target.lock
     wanted = {("pip", p.name): p.version for p in (lock.pip_after_conda if conda else lock.pip)}
     wanted |= {("conda", p.name): p.version for p in lock.conda if conda}
     return wanted | ({("pip", HOOK): hook} if (hook := target.hook_version(record)) else {})
 
 
-def _held(prefix: Path) -> list[Held]:
-    conda = [Held(("conda", n), p) for n, p in installed.conda_packages(prefix).items()]
-    # conda's Python packages bring pip's kind of record too.
-    condas = {os.path.dirname(path) for each in conda for path in each.sizes}  # noqa: PTH120
-    condas |= {path for each in conda for path in each.sizes if path.endswith("-info")}
-    pip = [Held(("pip", n), p) for n, p in installed.pip_records(prefix) if p.record not in condas]
-    return [*conda, *pip]
+def difference(
+    bundle: Path,
+    record: Record,
+    target: LockedTarget,
+    prefix: Path,
+    *,
+    exact: bool = False,
+    unwanted: Collection[Key] = (),
+) -> Difference:
+    """The user's packages and edits stay, unless `exact` or `unwanted` says otherwise."""
+    wanted = locked_versions(record, target, conda=layout.is_conda(prefix))
+    held, once = held_in(prefix), _provided_before(prefix, wanted)
+    locked = [each for each in held if _is_as_locked(each, wanted, target, bundle)]
+    others = [each for each in held if each not in locked]
+    usurpers = [each for each in others if _takes_a_locked_place(each, wanted, target)]
+    extra = [each for each in others if each not in usurpers]
+    own = [h for h in extra if not exact and h.key not in once and h.key not in unwanted]
+    kept = _with_their_needs(own, extra, target)
+    tools = [] if layout.is_conda(prefix) else [h for h in extra if h.name in INSTALLER_TOOLS]
 
+    damage = {each: _own_damage(each, held) for each in (*locked, *others) if each not in kept}
+    # Lines that were added to a file, such as a certificate, are there on purpose.
+    harmless = set() if exact else {"lengthened"}
+    damaged = {each: damage[each] for each in locked if {*damage[each].values()} - harmless}
+    overwritten = {each: by for by in others for each in locked if _was_overwritten(each, by)}
+    broken = {*damaged, *overwritten}
 
-def _is_as_locked(held: Held, wanted: dict[Key, str], target: LockedTarget) -> bool:
-    manager, name = held.key
-    if manager == "conda" and held.key in wanted:
-        builds = (f"{p.name}-{p.version}-{p.build}.json" for p in target.lock.conda)
-        return Path(held.package.record).name in builds
-    is_tool = manager == "conda" and name in (*INSTALLER_TOOLS, "packaging")
-    version = wanted.get(("pip", name) if is_tool else held.key)
-    return bool(version) and canonicalize_version(version or "") == canonicalize_version(
-        held.version
+    staying = [each for each in dict.fromkeys((*locked, *kept, *tools)) if each not in broken]
+    there = {each.key for each in staying}
+    # Stock conda adds a setuptools of its own, which may be the very one that pip should have.
+    there |= {("pip", h.name) for h in staying if h in locked and h.key not in wanted}
+    incoming = {key: version for key, version in wanted.items() if key not in there}
+    unnamed = (*INSTALLER_TOOLS, *package_facts().follow_python)
+    return Difference(
+        rebuild=_reason_to_rebuild(target, prefix),
+        incoming=incoming,
+        outgoing=tuple(each for each in held if each not in staying),
+        staying=tuple(staying),
+        usurpers=tuple(usurpers),
+        replaced_by_hand=tuple(each for each in usurpers if _is_by_hand(each, once)),
+        damaged=damaged,
+        overwritten=overwritten,
+        by_hand=tuple(each for each in kept if each.name not in unnamed),
+        edited={
+            path: each
+            for each, files in damage.items()
+            for path, kind in files.items()
+            if kind in ("shortened", "lengthened")
+        },
+        # What the user had installed before the lock came to hold it is still theirs.
+        provided={k: v for k, v in wanted.items() if k in once or k not in {h.key for h in locked}},
     )
 
 
-def _is_python(held: Held) -> bool:
-    return held.key[0] == "pip" or any("site-packages" in path for path in held.sizes)
-
-
-def _takes_the_place_of(held: Held, wanted: dict[Key, str], names: Collection[str]) -> bool:
-    """Names alone will not do: conda's `zstd` is a library, and pip's a module."""
-    if held.key in wanted or not _is_python(held):
-        return held.key in wanted
-    name = pip_name(held.key[1])
-    return ("pip", name) in wanted or (name in names and name in INSTALLER_TOOLS)
-
-
-def _is_rival(held: Held, wanted: dict[Key, str]) -> bool:
-    builds = package_facts().tensorflows
-    return held.key[1] in builds and any(name in builds for _, name in wanted)
-
-
-def _overwritten_by(other: Held, locked: Collection[Held]) -> set[Held]:
-    """A file that the user edited is theirs to keep: only another package's counts."""
-
-    def is_the_others(path: str, size: str) -> bool:
-        file = any_length(Path(path))
-        found = file.stat().st_size if file.is_file() and not path.endswith(".pyc") else None
-        # Where no size was recorded, as in conda's records, any content counts.
-        return found is not None and found != int(size if size.isdecimal() else 0)
-
+def _provided_before(prefix: Path, wanted: Mapping[Key, str]) -> Provided:
+    if (receipt := read_receipt(prefix)) is None:
+        return dict.fromkeys(wanted, "")
+    keys = [*(("pip", n) for n in (*receipt.pip, HOOK)), *(("conda", n) for n in receipt.conda)]
+    provided = {key: receipt.versions.get(spelled(key), "") for key in keys}
+    # A package that has left the lock, and that the user has since chosen a version of, is theirs.
+    held = installed.pip_packages(prefix)
     return {
-        each
-        for each in locked
-        for path in each.sizes.keys() & other.sizes.keys()
-        if is_the_others(path, each.sizes[path])
+        (manager, name): version
+        for (manager, name), version in provided.items()
+        if (manager, name) in wanted
+        or not (manager == "pip" and version and name in held)
+        or _is_same_version(version, held[name].versions[0])
     }
 
 
-def _with_their_needs(
-    own: list[Held], extra: list[Held], harmful: list[Held], target: LockedTarget
-) -> list[Held]:
+def _is_by_hand(held: Held, once: Provided) -> bool:
+    version = once.get(held.key)
+    return version is None or (version != "" and not _is_same_version(version, held.version))
+
+
+def _is_same_version(one: str, other: str) -> bool:
+    return canonicalize_version(one) == canonicalize_version(other)
+
+
+def _reason_to_rebuild(target: LockedTarget, prefix: Path) -> str | None:
+    if is_moved(prefix):
+        return "was moved or copied, and its programs hold the old path"
+    version, python = python_in(prefix), layout.python_of(prefix)
+    if version and version != target.summary.python:
+        return f"has Python {version}, and the lock has {target.summary.python}"
+    if not version or (python.parent.exists() and not python.exists()):
+        return "has lost its Python"
+    return None
+
+
+def python_in(prefix: Path) -> str | None:
+    """As in 3.12."""
+    if layout.is_conda(prefix):
+        python = installed.conda_packages(prefix).get("python")
+        return minor(python.versions[0]) if python else None
+    text = (prefix / "pyvenv.cfg").read_text(encoding="utf-8", errors="replace")
+    match = re.search(r"(?m)^version(?:_info)? *= *([\d.]+)", text)
+    return minor(match[1]) if match else None
+
+
+def _is_as_locked(
+    held: Held, wanted: Mapping[Key, str], target: LockedTarget, bundle: Path
+) -> bool:
+    if held.in_conda and held.key in wanted:
+        builds = (f"{p.name}-{p.version}-{p.build}.json" for p in target.lock.conda)
+        return held.record.name in builds
+    is_tool = held.in_conda and held.name in (*INSTALLER_TOOLS, "packaging")
+    if not (version := wanted.get(("pip", held.name) if is_tool else held.key)):
+        return False
+    package = next((each for each in target.lock.pip if each.name == held.name), None)
+    if package and not is_tool and not has_locked_origin(held, package, bundle):
+        return False
+    # A folder or a commit says its version only when it is built.
+    if package and not package.files:
+        return not is_outdated(held)
+    return _is_same_version(version, held.version)
+
+
+def _takes_a_locked_place(held: Held, wanted: Mapping[Key, str], target: LockedTarget) -> bool:
+    """Names alone will not do: conda's `zstd` is a library, and pip's a module."""
+    if held.key in wanted or not held.is_python:
+        return held.key in wanted
+    name, builds = pip_name(held.name), package_facts().tensorflows
+    from_conda = {pip_name(each) for manager, each in wanted if manager == "conda"}
+    is_another_build = name in builds and any(each in builds for _, each in wanted)
+    is_condas = name in from_conda and name in target.lock.conda_python_packages
+    return ("pip", name) in wanted or is_condas or is_another_build
+
+
+def _own_damage(each: Held, held: Collection[Held]) -> dict[str, Damage]:
+    """Two packages may ship one file, and then it can be only one's."""
+
+    def is_anothers(path: str) -> bool:
+        status = status_of(path)
+        sizes = (other.sizes.get(path) for other in held if other is not each)
+        return status is not None and any(size in ("", str(status.st_size)) for size in sizes)
+
+    return {path: kind for path, kind in each.damage.items() if not is_anothers(path)}
+
+
+def _was_overwritten(locked: Held, other: Held) -> bool:
+    builds = package_facts().tensorflows
+    names = {pip_name(each.name) if each.is_python else each.key for each in (locked, other)}
+    if len(names) == 1 or names <= set(builds):
+        return True  # Two copies of one package share their files, so neither can be trusted.
+    for path in locked.sizes.keys() & other.sizes.keys():
+        status, recorded = status_of(path), locked.sizes[path]
+        if status is None or path.endswith(".pyc") or other.installed_at < locked.installed_at:
+            continue
+        # Where no size was recorded, any content counts.
+        if status.st_size != (int(recorded) if recorded.isdecimal() else 0):
+            return True
+    return False
+
+
+def _with_their_needs(own: list[Held], extra: list[Held], target: LockedTarget) -> list[Held]:
     """What has left the lock stays, if one of the user's own packages needs it."""
     if not own or len(own) == len(extra):
         return own
-    declared = declared_by({h.key[1]: h.package for h in extra if h.key[0] == "pip"})
-    needed: set[Key] = {
-        ("pip", name)
-        for name in needers(declared.keys() & {h.key[1] for h in own}, declared, target)
-    }
-    waiting = [each for each in own if each.key[0] == "conda"]
+    declared = declared_by({h.name: h.package for h in extra if not h.in_conda})
+    roots = declared.keys() & {h.name for h in own}
+    needed: set[Key] = {("pip", name) for name in needers(roots, declared, target)}
+    waiting = [each for each in own if each.in_conda]
     while waiting:
-        names = {
-            ("conda", conda_name(spec)) for spec in installed.conda_needs(waiting.pop().package)
-        }
+        specs = installed.conda_needs(waiting.pop().package)
+        names = {("conda", conda_name(spec)) for spec in specs}
         waiting += [each for each in extra if each.key in names - needed]
         needed |= names
-    return [each for each in extra if each in own or (each.key in needed and each not in harmful)]
-
-
-def _spelled(packages: Iterator[Held]) -> tuple[str, ...]:
-    return tuple(sorted({CONDA_PREFIX * (h.key[0] == "conda") + h.key[1] for h in packages}))
+    return [each for each in extra if each in own or each.key in needed]

@@ -1,113 +1,130 @@
-"""How an installed environment has drifted from its lock. Reads files, and runs nothing."""
+"""The comparison of an environment with its lock, in words."""
 
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from packaging.utils import canonicalize_version
-
-from envgen.base import prefix as layout
-from envgen.base.folders import any_length
-from envgen.base.installed import Package, conda_packages, pip_packages, recorded_files, shadows
-from envgen.base.versions import minor
-from envgen.base.wording import quoted
-from envgen.bundle.record import LockedTarget, Record
-from envgen.bundle.runtime import HOOK
+from envgen.base.installed import shadows
+from envgen.base.wording import listing, quoted
+from envgen.bundle.finding import command_for
 from envgen.catalog.packages import cuda_part, package_facts, pip_name
-from envgen.errors import InputError
-from envgen.findings import Finding, Severity
-from envgen.model.lock import Lock
-from envgen.target.values import CONDA_PREFIX
+from envgen.environment.difference import Difference, spelled
+from envgen.environment.held import Held
+from envgen.environment.origin import as_dependency, is_outdated, origin_of
+from envgen.findings import Finding
+from envgen.report import Reporter
 
-INSTALLER_TOOLS = {"pip", "setuptools", "wheel"}
+_DAMAGE = {
+    "gone": "has lost",
+    "emptied": "has an empty",
+    "shortened": "has a shortened",
+    "lengthened": "has an edited",
+}
 
 
-def environment_findings(
-    bundle: Path, record: Record, target: LockedTarget, prefix: Path
-) -> list[Finding]:
-    if not layout.is_environment(prefix):
-        raise InputError(
-            f"{prefix} is not a conda environment or a venv",
-            hint="give the environment's top folder; `conda env list` shows them",
+def drift_findings(found: Difference, bundle: Path, prefix: Path, sync: str) -> list[Finding]:
+    """An error is what the command `sync` would change, and a warning what it would keep."""
+    faults = [
+        Finding(code, "error", evidence, cause, sync)
+        for code, evidence, cause in sorted(faults_in(found, prefix), key=lambda fault: fault[1])
+    ]
+    locked = {
+        h.name: h.package for h in found.staying if not h.in_conda and h.key in found.provided
+    }
+    hidden = "PYTHONPATH puts another copy of a locked package before the environment's"
+    unhide = "take its folder off PYTHONPATH, wherever that variable is set"
+    faults += [
+        Finding("package-shadowed", "error", f"{name}: {copy}", hidden, unhide)
+        for name, copy in shadows(locked)
+    ]
+    return [*faults, *_kept(found, bundle, prefix, f"{sync} --exact")]
+
+
+def faults_in(found: Difference, prefix: Path) -> Iterator[tuple[str, str, str]]:
+    """The code, the evidence and the cause of each."""
+    if found.rebuild:
+        yield "package-changed", f"{prefix} {found.rebuild}", "the environment must be rebuilt"
+    going = {each.key for each in found.outgoing}
+    for key, version in found.incoming.items():
+        if key not in going:
+            yield "package-missing", f"{key[1]} {version}", "a locked package is not installed"
+    for each in found.outgoing:
+        if each in found.overwritten:
+            other = found.overwritten[each]
+            evidence = f"{each.name} was overwritten by {other.name} {other.version}"
+            yield "package-damaged", evidence, "files of a locked package are another package's"
+        elif each in found.damaged:
+            (path, kind), *rest = found.damaged[each].items()
+            evidence = f"{each.name} {_DAMAGE[kind]} {os.path.relpath(path, prefix.resolve())}"
+            evidence += f" and {len(rest)} more" if rest else ""
+            yield "package-damaged", evidence, "files of a locked package are gone or damaged"
+        elif each.key in found.incoming:
+            evidence = _replacement(each, found.incoming[each.key])
+            yield "package-changed", evidence, "a package was replaced"
+        else:
+            cause = "stands in for a locked one" if each in found.usurpers else "has left the lock"
+            yield "package-extra", f"{each.name} {each.version}", f"an installed package {cause}"
+
+
+def _replacement(held: Held, locked: str) -> str:
+    if is_outdated(held):
+        return f"{held.name} was built before its folder last changed"
+    if origin := origin_of(held):
+        return f"{held.name} is {held.version} from {origin['url']}, which is not what is locked"
+    if held.version == locked:
+        return f"{held.name} is {held.version}, but not the build that is locked"
+    return f"{held.name} is {held.version}, and the lock has {locked}"
+
+
+def _kept(found: Difference, bundle: Path, prefix: Path, exact: str) -> Iterator[Finding]:
+    for each in found.by_hand:
+        cause, fix = "an installed package is not in the lock", exact
+        if each.name in package_facts().conda_cuda or cuda_part(pip_name(each.name)):
+            cause = "a CUDA library that is not in the lock may be loaded before the locked one"
+        else:
+            fix = f"{how_to_add(each, bundle)}; else {exact}"
+        yield Finding("package-extra", "warning", f"{each.name} {each.version}", cause, fix)
+    for path, each in found.edited.items():
+        if each in found.staying:
+            evidence = f"{each.name}: {os.path.relpath(path, prefix.resolve())}"
+            cause = "a file of a locked package was edited"
+            yield Finding("package-edited", "warning", evidence, cause, exact)
+
+
+def how_to_add(held: Held, bundle: Path) -> str:
+    """A name alone is never enough: on the usual index it may be a stranger's."""
+    if words := as_dependency(held):
+        return f"to lock it, run `{command_for('add', bundle, *map(quoted, words))}`"
+    exact = f"{spelled(held.key)}{'=' if held.in_conda else '=='}{held.version}"
+    source = "conda-forge" if held.in_conda else "your usual index"
+    return f"if {held.name} came from {source}, `{command_for('add', bundle, exact)}` locks it"
+
+
+def with_versions(packages: Sequence[Held]) -> str:
+    return listing(f"{spelled(each.key)} {each.version}" for each in packages)
+
+
+def tell_of_users_packages(found: Difference, bundle: Path, reporter: Reporter) -> None:
+    """What a change is about to do to them."""
+    if found.replaced_by_hand:
+        reporter.warning(
+            f"Replacing {with_versions(found.replaced_by_hand)}, installed by hand, with what is "
+            "locked."
         )
-    conda = layout.is_conda(prefix)
-    fix = f"envgen sync {quoted(bundle)} --prefix {quoted(prefix)}"
-    hook = {HOOK: version} if (version := target.hook_version(record)) else {}
-    locked, from_pip = {**target.lock.pip_versions, **hook}, pip_packages(prefix)
-    from_conda = conda_packages(prefix)
-    supplied = set(target.lock.conda_python_packages if conda else ())
-    ignored = (INSTALLER_TOOLS | supplied) - set(locked)
-    installed = {name: v for name, v in _versions(from_pip).items() if name not in ignored}
-    findings = list(_compare(locked, installed, fix))
-    own = {name: package for name, package in from_pip.items() if name in locked}
-    findings += _missing_files({n: p for n, p in own.items() if n not in supplied}, prefix, fix)
-    findings += _shadowed(own)
-    if conda:
-        findings += _compare(target.lock.conda_versions, _versions(from_conda), fix)
-        own = {name: p for name, p in from_conda.items() if name in target.lock.conda_versions}
-        findings += _missing_files(own, prefix, fix)
-    elif (python := venv_python(prefix)) and minor(python) != target.summary.python:
-        findings += _compare({"python": target.summary.python}, {"python": python}, fix)
-    return list(dict.fromkeys(findings))
-
-
-def unlocked_packages(lock: Lock, prefix: Path) -> list[str]:
-    """What the environment holds and the lock does not, as `--add` would spell it."""
-    conda = conda_packages(prefix)
-    known = {HOOK, *INSTALLER_TOOLS, *lock.pip_versions, *map(pip_name, lock.conda_versions)}
-    from_pip = set(pip_packages(prefix)) - known - set(map(pip_name, conda))
-    from_conda = {name for name in conda if pip_name(name) not in known}
-    from_conda -= set(package_facts().follow_python)
-    return [*sorted(from_pip), *sorted(CONDA_PREFIX + name for name in from_conda)]
-
-
-def _missing_files(packages: Mapping[str, Package], prefix: Path, fix: str) -> Iterator[Finding]:
-    for name, package in sorted(packages.items()):
-        # Python writes compiled files again as it needs them.
-        paths = (path for path in recorded_files(package) or () if not path.endswith(".pyc"))
-        if gone := [path for path in paths if not os.path.lexists(any_length(Path(path)))]:
-            more = f" and {len(gone) - 1} more" if gone[1:] else ""
-            evidence = f"{name} has lost {os.path.relpath(gone[0], prefix.resolve())}{more}"
-            cause = "files of a locked package are gone"
-            yield Finding("package-damaged", "error", evidence, cause, fix)
-
-
-def _shadowed(packages: Mapping[str, Package]) -> Iterator[Finding]:
-    cause = "PYTHONPATH puts another copy of a locked package before the environment's"
-    fix = "take its folder off PYTHONPATH, wherever that variable is set"
-    for name, copy in shadows(packages):
-        yield Finding("package-shadowed", "error", f"{name}: {copy}", cause, fix)
-
-
-def _compare(
-    locked: Mapping[str, str], installed: Mapping[str, str], fix: str
-) -> Iterator[Finding]:
-    for name in sorted({*locked, *installed}):
-        want, have = locked.get(name), installed.get(name)
-        if have is None:
-            cause = "a locked package is not installed"
-            yield Finding("package-missing", "error", f"{name} {want}", cause, fix)
-        elif want is None:
-            facts = package_facts()
-            harmful = name in (*facts.tensorflows, *facts.conda_cuda) or cuda_part(name)
-            severity: Severity = "error" if harmful else "warning"
-            cause = "an installed package is not in the lock"
-            remedy = f"{'' if harmful else f'to keep it, envgen add {name}; else '}{fix} --exact"
-            yield Finding("package-extra", severity, f"{name} {have}", cause, remedy)
-        elif canonicalize_version(have) != canonicalize_version(want):
-            evidence = f"{name} is {have}, and the lock has {want}"
-            yield Finding("package-changed", "error", evidence, "a package was replaced", fix)
-
-
-def _versions(packages: Mapping[str, Package]) -> dict[str, str]:
-    distinct = {name: list(dict.fromkeys(each.versions)) for name, each in packages.items()}
-    return {name: "both " * (len(v) > 1) + " and ".join(v) for name, v in distinct.items()}
-
-
-def venv_python(prefix: Path) -> str | None:
-    text = (prefix / "pyvenv.cfg").read_text(encoding="utf-8", errors="replace")
-    match = re.search(r"(?m)^version(?:_info)? *= *([\d.]+)", text)
-    return match[1] if match else None
+    for locked, other in found.overwritten.items():
+        if other in found.staying:
+            reporter.warning(
+                f"{other.name} overwrote files of {locked.name}, which gets its own back. "
+                f"{other.name} stays, and may need them."
+            )
+    if found.by_hand:
+        names = listing(sorted(spelled(each.key) for each in found.by_hand))
+        reporter.notice(
+            f"Keeping {names}, installed by hand: {how_to_add(found.by_hand[0], bundle)}. "
+            f"To remove them, run `{command_for('sync', bundle, '--exact')}`."
+        )
+    if kept := [path for path, each in found.edited.items() if each in found.staying]:
+        more = f" and {len(kept) - 1} more" if kept[1:] else ""
+        reporter.notice(f"Keeping your edit of {kept[0]}{more}.")

@@ -7,7 +7,7 @@ import json
 import os
 import re
 import shutil
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 
 from envgen.base import prefix as layout
@@ -20,36 +20,32 @@ _LONGEST_PREFIX = 255
 _FOLDER_KEYS = ("envs_dirs", "envs directories")
 
 
-@dataclass(frozen=True)
-class Location:
-    prefix: Path
-    # The command that activates it; None where this machine has no tool for that.
-    activate: str | None
-
-
-def locate(name: str, prefix: Path | None, *, venv: bool) -> Location:
-    if prefix:
-        prefix = prefix.resolve()
+def environment_folders(*, venv: bool) -> list[Path]:
+    """Where environments are looked for by name, in order."""
     if venv:
-        prefix = prefix or (venv_home() / name).resolve()
-        if os.name == "nt":
-            return Location(prefix, quoted(prefix / "Scripts" / "activate"))
-        return Location(prefix, f". {quoted(prefix / 'bin' / 'activate')}")
+        return [Path(os.environ.get("WORKON_HOME") or Path.home() / ".virtualenvs")]
     tool = conda_tool()
-    folders = _environment_folders(tool) if tool and not prefix else []
-    existing = (folder / name for folder in folders if layout.is_conda(folder / name))
+    # conda searches the last one too, if it is installed later.
+    return list(dict.fromkeys([*(_folders_of(tool) if tool else ()), _conda_home() / "envs"]))
+
+
+def named_prefix(name: str, folders: Sequence[Path]) -> Path:
+    """The environment of this name, or where a new one would go."""
+    existing = (folder / name for folder in folders if layout.is_environment(folder / name))
     fresh = (folder / name for folder in folders if _is_writable(folder))
-    named = next(existing, None) or next(fresh, None)
-    # conda searches this folder too, if it is installed later.
-    prefix = prefix or (named or Path.home() / ".conda" / "envs" / name).resolve()
-    if tool is None:
-        return Location(prefix, None)
+    return (next(existing, None) or next(fresh, folders[-1] / name)).resolve()
+
+
+def activation(prefix: Path) -> str | None:
+    """The command that activates it. None where this machine has no tool for that."""
+    if not layout.is_conda(prefix):
+        script = quoted(layout.python_of(prefix).with_name("activate"))
+        return script if os.name == "nt" else f". {script}"
+    if (tool := conda_tool()) is None:
+        return None
     command = next((each for each in reversed(_TOOLS) if each in tool.name), "conda")
-    return Location(prefix, f"{command} activate {quoted(name if named else prefix)}")
-
-
-def venv_home() -> Path:
-    return Path(os.environ.get("WORKON_HOME") or Path.home() / ".virtualenvs")
+    has_name = any((folder / prefix.name).resolve() == prefix for folder in _folders_of(tool))
+    return f"{command} activate {quoted(prefix.name if has_name else prefix)}"
 
 
 def require_habitable(prefix: Path, *, venv: bool) -> None:
@@ -72,11 +68,17 @@ def require_habitable(prefix: Path, *, venv: bool) -> None:
 def conda_tool() -> Path | None:
     candidates = [os.environ.get("CONDA_EXE"), os.environ.get("MAMBA_EXE")]
     candidates += [shutil.which(tool) for tool in _TOOLS]
-    return next((Path(path) for path in candidates if path and Path(path).is_file()), None)
+    # A relative path is the project's own file: Windows looks in the working folder first.
+    found = (Path(path) for path in candidates if path)
+    return next((path for path in found if path.is_absolute() and path.is_file()), None)
+
+
+def _conda_home() -> Path:
+    return Path.home() / ".conda"
 
 
 def _conda_list() -> Path:
-    return Path.home() / ".conda" / "environments.txt"
+    return _conda_home() / "environments.txt"
 
 
 def listed_environments() -> list[Path]:
@@ -99,9 +101,11 @@ def set_listed(prefix: Path, *, listed: bool) -> None:
         replacement.replace(registry.resolve())
 
 
-def _environment_folders(tool: Path) -> list[Path]:
+def _folders_of(tool: Path) -> list[Path]:
     try:
-        info = json.loads(process.run([tool, "info", "--json"], timeout=120).stdout)
+        info = json.loads(
+            process.run([tool, "info", "--json"], cwd=tool.parent, timeout=120).stdout
+        )
     except (EnvgenError, ValueError):
         return []
     return [Path(folder) for key in _FOLDER_KEYS for folder in info.get(key, [])]

@@ -9,11 +9,16 @@ import signal
 import sys
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from envgen.base.folders import any_length
+from envgen.base.folders import any_length, free_name, is_link
+from envgen.bundle.finding import PENDING, stamp
 from envgen.errors import ToolError
+from envgen.report import Reporter
+
+# A bundle, one of its targets, and the stamp that the target is about to have.
+Awaited = tuple[str, str, str]
 
 _STOP_SIGNALS = [signal.SIGINT, signal.SIGTERM, *([signal.SIGHUP] if os.name != "nt" else [])]
 _READ_AND_WRITE, _OPEN_EXISTING, _SHARING_VIOLATION = 0xC0000000, 3, 32
@@ -22,6 +27,48 @@ _READ_AND_WRITE, _OPEN_EXISTING, _SHARING_VIOLATION = 0xC0000000, 3, 32
 def move(source: Path, place: Path) -> None:
     any_length(place.parent).mkdir(parents=True, exist_ok=True)
     any_length(source).replace(any_length(place))
+
+
+def exists(path: Path) -> bool:
+    return os.path.lexists(any_length(path))
+
+
+def is_folder(path: Path) -> bool:
+    return any_length(path).is_dir() and not is_link(path)
+
+
+def merge_back(source: Path, place: Path) -> None:
+    """A file that has been put at the place since stays, and the other goes beside it."""
+    for entry in list(any_length(source).iterdir()) if exists(source) else []:
+        there = place / entry.name
+        if not exists(there):
+            move(entry, there)
+        elif is_folder(entry) and any_length(there).is_dir():
+            merge_back(entry, there)
+        elif entry.suffix != ".pyc":
+            move(entry, free_name(there, ".before"))
+    with suppress(OSError):
+        any_length(source).rmdir()
+
+
+def keep_as_yours(own: Path, place: Path, reporter: Reporter) -> None:
+    """`own` holds what the user had at a place that is a package's."""
+    if is_folder(own) or not same_content(any_length(own), any_length(place)):
+        move(own, beside := free_name(place, ".yours"))
+        reporter.warning(f"{place} is a package's file. Yours is now {beside.name}.")
+
+
+def awaiting(bundle: Path, label: str | None, folder: Path) -> Awaited:
+    """`folder` holds the target's generated files, which the bundle is about to get."""
+    return str(bundle.resolve()), label or "", stamp(folder)
+
+
+def has_arrived(awaited: Awaited | None) -> bool:
+    """After a kill, an environment goes the way that its bundle went."""
+    if awaited is None:
+        return False
+    bundle, label, new_stamp = awaited
+    return Path(bundle, PENDING).exists() or stamp(Path(bundle, label)) == new_stamp
 
 
 def same_content(one: Path, other: Path) -> bool:

@@ -48,5 +48,6 @@ def _needs(lines: Sequence[str], extra: str, target: LockedTarget) -> list[Requi
         # Old packages have lines that no tool reads today.
         with suppress(ValueError, InputError):
             need = Requirement(line)
-            found += [need] * may_apply(need, target.platform, target.summary.python, extra)
+            if may_apply(need, target.platform, target.summary.python, extra):
+                found.append(need)
     return found

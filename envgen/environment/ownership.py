@@ -1,124 +1,113 @@
-"""Which files in a folder are its environment's. All others are the user's, and stay put."""
+"""The one rule for whether an environment is this copy of this project's.
+
+A path proves nothing: projects move, and new ones take their places. So a receipt holds the marks
+of its owner's folders, which a move keeps and which no copy, clone or newcomer has.
+"""
 
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
-from envgen.base import installed
-from envgen.base.folders import any_length, is_link
-from envgen.environment.registry import JOURNAL
+from envgen.base.identity import created, mark_of
+from envgen.bundle.finding import RECORD, stamp
+from envgen.bundle.receipt import RECEIPT, Receipt
 
-# The folders and files at the top of a conda environment or a venv, on any system.
-_LAYOUT = re.compile(
-    r"(?i)bin|sbin|lib|lib64|libexec|libs|library|dlls|scripts|tools|include|share|etc|ssl|man|var"
-    r"|conda-meta|compiler_compat|[\w]+-conda[\w-]+|license_python\.txt|.+\.(dll|pdb)|pythonw?\.exe"
-)
-# What installers, Python and envgen write without recording it.
-_UNRECORDED = re.compile(
-    r"""(?ix) conda-meta | pyvenv\.cfg | cachedir\.tag | \.lock | \.nonadmin | \.messages\.txt
-    | (bin|scripts)/( (de)?activate(\.\w+|_this\.py)? | pydoc\.bat
-                    | (pythonw?|pypy|\U0001D70Bthon)[\d.t]*(\.exe)?
-                    | \.[\w.-]+-(pre|post)-(un)?link\.\w+ )
-    | etc/envgen | share/envgen-hook | var/cache | .*/(loaders\.cache|__pycache__|[^/]+\.pyc)
-    | .*/site-packages/( [^/]+\.(dist-info|egg-info|egg-link|egg) | _virtualenv\.\w+
-                       | easy-install\.pth | ~[^/]* | \.tmp[^/]* )
-    """
-)
+Owner = Mapping[str, str]
 
 
-@dataclass
-class Contents:
-    """Paths within the folder. A folder that is wholly one side's is listed as one entry."""
-
-    environment: list[str] = field(default_factory=list)
-    users: list[str] = field(default_factory=list)
-
-
-def contents_of(prefix: Path) -> Contents:
-    """By the records that conda and pip keep of each package's files."""
-    recorded = _recorded(prefix)
-    above = {parent for path in recorded for parent in _parents(path)}
-
-    def is_environments(path: str) -> bool:
-        # A link that packages were installed through goes as a link. What it leads to stays.
-        leads_on = (_key(path) in above or path == "lib64") and is_link(prefix / path)
-        return _key(path) in recorded or leads_on or _is_generated(prefix, path)
-
-    return _sort(prefix, is_environments, lambda top: _key(top) in above)
+def owner_now(bundle: Path, prefix: Path) -> Owner:
+    """What to store, so that `is_owner` can answer later."""
+    bundle = bundle.resolve()
+    return {
+        "bundle": str(bundle),
+        "marks": " ".join(map(mark_of, _project_folders(bundle))),
+        "lock_time": _lock_time(bundle),
+        "prefix": str(prefix),
+        "prefix_mark": mark_of(prefix),
+    }
 
 
-def contents_of_unfinished(prefix: Path, users: Collection[str]) -> Contents:
-    """Records are written last, so here all in the usual folders is the environment's, except
-    for what was the user's before it was begun."""
-    recorded, kept = _recorded(prefix), {*users}
-    above, around_kept = {p for path in recorded for p in _parents(path)}, set[str]()
-    around_kept.update(parent for path in kept for parent in _parents(path))
-
-    def is_environments(path: str) -> bool:
-        top = path.partition("/")[0]
-        known = _LAYOUT.fullmatch(top) or _key(top) in above or _key(top) in recorded
-        is_kept = path in around_kept or not kept.isdisjoint([path, *_parents(path)])
-        return not is_kept and bool(known or _is_generated(prefix, path))
-
-    return _sort(prefix, is_environments, around_kept.__contains__)
-
-
-def _sort(
-    prefix: Path, is_environments: Callable[[str], bool], is_shared: Callable[[str], bool]
-) -> Contents:
-    """No link is followed, and no folder of the user's at the top is looked into."""
-
-    def look(folder: str) -> Contents:
-        found = Contents()
-        for name in sorted(entry.name for entry in any_length(prefix / folder).iterdir()):
-            path = f"{folder}/{name}" if folder else name
-            if path.startswith(JOURNAL):
-                continue
-            file, may_be_shared = (
-                prefix / path,
-                folder or is_shared(name) or _LAYOUT.fullmatch(name),
-            )
-            if is_environments(path):
-                found.environment.append(path)
-            elif may_be_shared and not is_link(file) and any_length(file).is_dir():
-                inside = look(path)
-                found.environment += inside.environment if inside.users else [path]
-                found.users += inside.users
-            else:
-                found.users.append(path)
-        return found
-
-    return look("") if prefix.is_dir() else Contents()
+def is_owner(bundle: Path, prefix: Path, owner: Owner) -> bool:
+    bundle, before = bundle.resolve(), Path(owner.get("bundle", ""))
+    if _came_along(bundle, prefix, before, Path(owner.get("prefix", ""))):
+        return True
+    if owner.get("prefix_mark") not in ("", mark_of(prefix)) and before == bundle:
+        # A backup, a container's image or a CI cache gives every folder a new mark.
+        return True
+    has_same_lock = owner.get("lock_time") == _lock_time(bundle) != ""
+    if has_same_lock and _left_its_disk(before, bundle):
+        return True
+    marks = owner.get("marks", "").split(" ")
+    # With no time in it, the mark of a bundle that a branch deleted may now be a stranger's.
+    if marks[0] == mark_of(bundle) != "" and (has_same_lock or not marks[0].endswith(":")):
+        return True
+    return _is_same_project(bundle, before, marks)
 
 
-def _recorded(prefix: Path) -> set[str]:
-    packages = [*installed.conda_packages(prefix).items(), *installed.pip_records(prefix)]
-    paths = []
-    for name, package in packages:
-        files = installed.recorded_files(package)
-        if files is None and not package.record.endswith(".json"):
-            modules = installed.module_names(name, package)
-            files = [f"{package.folder}{os.sep}{m}{end}" for m in modules for end in ("", ".py")]
-        paths += files or []
-    start = f"{prefix}{os.sep}"
-    inside = (path.removeprefix(start) for path in paths if path.startswith(start))
-    return {_key(path.replace(os.sep, "/")) for path in inside}
+def is_second_releases_owner(bundle: Path, prefix: Path, receipt: Receipt, inode: int) -> bool:
+    """Its receipts have only a path, and its pointers the bundle's `inode`."""
+    bundle, before = bundle.resolve(), Path(receipt.bundle)
+    if _came_along(bundle, prefix, before, Path(receipt.prefix)):
+        return True
+    if before == bundle:
+        return not is_newer(bundle.parent, prefix / RECEIPT)
+    if not mark_of(bundle).startswith(f"{inode}:") or is_newer(bundle, prefix / RECEIPT):
+        return False
+    stamps = (stamp(folder) for folder in (bundle, *bundle.iterdir()) if folder.is_dir())
+    return created(bundle) is not None or receipt.stamp in stamps
 
 
-def _is_generated(prefix: Path, path: str) -> bool:
-    if path == ".gitignore" and (prefix / path).is_file():
-        # A venv's own ignores everything.
-        return re.fullmatch(rb"(#.*\n)*\*\s*", (prefix / path).read_bytes()) is not None
-    return bool(_UNRECORDED.fullmatch(path))
+def is_newer(folder: Path, file: Path) -> bool:
+    """Whether the folder is known to have been made after the file came to this disk."""
+    with suppress(OSError):
+        return (created(folder) or 0) > file.stat().st_ctime_ns
+    return False
 
 
-def _key(path: str) -> str:
-    return path.lower() if os.name == "nt" else path
+def _project_folders(bundle: Path) -> list[Path]:
+    """A change of branch may delete and remake any of them but the last."""
+    folders = [bundle, *bundle.parents]
+    top = next((at for at, folder in enumerate(folders) if os.path.lexists(folder / ".git")), 1)
+    return folders[: top + 1]
 
 
-def _parents(path: str) -> list[str]:
-    return [path[: slash.start()] for slash in re.finditer("/", path)]
+def _is_same_project(bundle: Path, before: Path, marks: list[str]) -> bool:
+    """Whether the bundle has been made anew, at the same place within the same folder."""
+    old_folders = (before, *before.parents)
+    steps = zip((bundle, *bundle.parents), old_folders, marks, marks[1:], strict=False)
+    for folder, old, own_mark, parents_mark in steps:
+        if folder.name != old.name:
+            break
+        if mark_of(folder.parent) == parents_mark != "":
+            # If the old one was only renamed, it is still the owner.
+            siblings = (each for each in folder.parent.iterdir() if each != folder)
+            return own_mark.endswith(":") or own_mark not in map(mark_of, siblings)
+    return False
+
+
+def _came_along(bundle: Path, prefix: Path, old_bundle: Path, old_prefix: Path) -> bool:
+    """An environment inside a project is moved or copied with it."""
+    for old, new in ((old_bundle, bundle), (old_bundle.parent, bundle.parent)):
+        if old_prefix != prefix and old_prefix.is_relative_to(old):
+            is_same_bundle = old == old_bundle or bundle.name == old_bundle.name
+            return is_same_bundle and prefix == new / old_prefix.relative_to(old)
+    return False
+
+
+def _left_its_disk(before: Path, bundle: Path) -> bool:
+    """A move to another disk keeps the files' times, and not the marks."""
+    left = next((folder for folder in before.parents if os.path.lexists(folder)), None)
+    if left == before.parent and (before.name == bundle.name and not (bundle / ".git").exists()):
+        return False  # The project is still there, on a branch with no bundle.
+    is_gone = not os.path.lexists(before)
+    return is_gone and (left is None or left.stat().st_dev != bundle.stat().st_dev)
+
+
+def _lock_time(bundle: Path) -> str:
+    try:
+        return str((bundle / RECORD).stat().st_mtime_ns)
+    except OSError:
+        return ""

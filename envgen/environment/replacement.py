@@ -12,7 +12,7 @@ import os
 import shutil
 import signal
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal, TypedDict
@@ -20,7 +20,7 @@ from typing import Literal, TypedDict
 from envgen.base import prefix as layout
 from envgen.base.folders import (
     any_length,
-    free_name,
+    hide_from_git,
     is_link,
     make_writable,
     remove_if_empty,
@@ -28,8 +28,17 @@ from envgen.base.folders import (
 )
 from envgen.base.shapes import conform
 from envgen.environment import amendment
-from envgen.environment.moving import handling, move, same_content, write_durably
-from envgen.environment.ownership import contents_of, contents_of_unfinished
+from envgen.environment.contents import contents_of, contents_of_unfinished
+from envgen.environment.moving import (
+    Awaited,
+    handling,
+    has_arrived,
+    keep_as_yours,
+    merge_back,
+    move,
+    same_content,
+    write_durably,
+)
 from envgen.environment.registry import JOURNAL
 from envgen.errors import InputError, ToolError
 from envgen.report import Reporter
@@ -41,9 +50,20 @@ _LARGEST_COPY = 2**20
 _Phase = Literal["clearing", "building", "built", "done"]
 
 
-class _Journal(TypedDict):
+class _Progress(TypedDict):
     phase: _Phase
     users: tuple[str, ...]
+
+
+class _Journal(_Progress, total=False):
+    # It is done as soon as its bundle has been written.
+    awaits: Awaited
+
+
+def _stands(journal: _Journal | None) -> bool:
+    return journal is not None and (
+        journal["phase"] == "done" or has_arrived(journal.get("awaits"))
+    )
 
 
 def _beside(prefix: Path, role: str) -> Path:
@@ -54,7 +74,7 @@ def recover(prefix: Path, reporter: Reporter) -> None:
     """Undo an install that was killed, or finish one that only had tidying left."""
     amendment.recover(prefix, reporter)
     journal, old = _read_journal(prefix), _beside(prefix, "old")
-    if journal and journal["phase"] == "done":
+    if _stands(journal):
         _finish(prefix, reporter)
     elif journal or (_is_ours(old) and not is_occupied(prefix)):
         if (old / "files").exists():
@@ -93,12 +113,26 @@ def is_occupied(prefix: Path) -> bool:
     return prefix.exists() and not (prefix.is_dir() and not any(prefix.iterdir()))
 
 
-@contextmanager
-def replacing(prefix: Path, reporter: Reporter) -> Iterator[Callable[[], None]]:
-    """Inside, the environment is gone. Any exception or signal puts it back.
+class Replacement:
+    def __init__(self, prefix: Path, users: Sequence[str]) -> None:
+        self._prefix, self._journal = prefix, _Journal(phase="clearing", users=tuple(users))
 
-    Call the result once all packages are installed: from then on their records can be trusted.
-    """
+    def built(self) -> None:
+        """Call it once all packages are installed: from then on their records can be trusted."""
+        self._enter("built")
+
+    def awaits(self, awaited: Awaited) -> None:
+        self._journal["awaits"] = awaited
+        self._enter("built")
+
+    def _enter(self, phase: _Phase) -> None:
+        self._journal["phase"] = phase
+        _write_journal(self._prefix, self._journal)
+
+
+@contextmanager
+def replacing(prefix: Path, reporter: Reporter) -> Iterator[Replacement]:
+    """Inside, the environment is gone. Any exception or signal puts it back."""
     for role in ("old", "trash"):
         remove_if_empty(_beside(prefix, role))
         if os.path.lexists(_beside(prefix, role)):
@@ -107,23 +141,20 @@ def replacing(prefix: Path, reporter: Reporter) -> Iterator[Callable[[], None]]:
                 hint=f"to get that back, move {prefix} away and run this again; else delete it",
             )
     contents = contents_of(prefix)
-
-    def enter(phase: _Phase) -> None:
-        _write_journal(prefix, {"phase": phase, "users": tuple(contents.users)})
-
+    work = Replacement(prefix, contents.users)
     with handling(signal.default_int_handler):
         try:
             with _making_room(prefix):
-                enter("clearing")
+                work._enter("clearing")
                 _set_aside(prefix, contents.environment, contents.users)
-                enter("building")
-            yield lambda: enter("built")
+                work._enter("building")
+            yield work
         except BaseException:
             with handling(signal.SIG_IGN):
-                _roll_back(prefix)
+                _finish(prefix, reporter) if _stands(_read_journal(prefix)) else _roll_back(prefix)
             raise
         with handling(signal.SIG_IGN):
-            enter("done")
+            work._enter("done")
     _finish(prefix, reporter)
 
 
@@ -143,6 +174,7 @@ def _set_aside(prefix: Path, environment: Sequence[str], users: Sequence[str]) -
     old = _beside(prefix, "old")
     old.mkdir()
     (old / _MARK).touch()
+    hide_from_git(old)
     for path in environment:
         move(prefix / path, old / "files" / path)
     # A new package may have a file of the same name.
@@ -163,7 +195,9 @@ def _roll_back(prefix: Path) -> None:
         else:
             new = contents_of_unfinished(prefix, journal["users"]).environment
         # Once deleting has begun, the records are no guide.
-        users = [*journal["users"], *contents_of(prefix).users * (journal["phase"] == "built")]
+        users = list(journal["users"])
+        if journal["phase"] == "built":
+            users += contents_of(prefix).users
         _write_journal(prefix, {"phase": "building", "users": tuple(users)})
         _delete(prefix, [*_overwritten(prefix), *new], old)
         for path in _files_in(old / "copies"):
@@ -172,7 +206,7 @@ def _roll_back(prefix: Path) -> None:
     if _is_ours(old):
         prefix.mkdir(exist_ok=True)
         _write_journal(prefix, {"phase": "clearing", "users": ()})
-        _move_back(old / "files", prefix)
+        merge_back(old / "files", prefix)
     _close(prefix)
 
 
@@ -180,12 +214,10 @@ def _finish(prefix: Path, reporter: Reporter) -> None:
     copies = _beside(prefix, "old") / "copies"
     for path in _overwritten(prefix):
         # No environment needs its files at the top, such as a venv's .gitignore.
-        place = prefix / path
-        if "/" in path and os.path.lexists(place):
-            place = free_name(place, ".yours")
-        move(copies / path, place)
-        if place != prefix / path:
-            reporter.warning(f"A package has its own {prefix / path}. Yours is now {place.name}.")
+        if "/" in path and os.path.lexists(prefix / path):
+            keep_as_yours(copies / path, prefix / path, reporter)
+        else:
+            move(copies / path, prefix / path)
     _close(prefix)
 
 
@@ -209,19 +241,9 @@ def _delete(prefix: Path, paths: Sequence[str], old: Path) -> None:
             kept = (old / "files").exists()
             raise ToolError(
                 f"cannot remove the unfinished {prefix}",
-                details=[f"The environment that was there is safe in {old}."] * kept,
+                details=[f"The environment that was there is safe in {old}."] if kept else [],
                 hint="close programs that use it, and run this command again",
             )
-
-
-def _move_back(source: Path, place: Path) -> None:
-    for entry in list(any_length(source).iterdir()) if source.is_dir() else []:
-        there = place / entry.name
-        if not os.path.lexists(there):
-            move(entry, there)
-        elif entry.is_dir() and there.is_dir() and not is_link(entry):
-            _move_back(entry, there)
-        # Otherwise the user has put a file there since, and it stays.
 
 
 def _close(prefix: Path) -> None:
@@ -241,6 +263,7 @@ def _empty_trash(prefix: Path) -> None:
         for part in ("files", "copies"):
             remove_tree(trash / part)
         if not any((trash / part).exists() for part in ("files", "copies")):
+            (trash / ".gitignore").unlink(missing_ok=True)
             (trash / _MARK).unlink()
     remove_if_empty(trash)
 

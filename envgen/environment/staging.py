@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import shutil
 from collections.abc import Collection
 from pathlib import Path
@@ -12,9 +11,11 @@ from envgen.base import installed, process
 from envgen.base.folders import any_length, is_link
 from envgen.base.network import Network
 from envgen.bundle.record import LockedTarget
-from envgen.bundle.runtime import HOOK_FOLDER
+from envgen.bundle.runtime import HOOK
 from envgen.environment.amendment import Amendment, inside
-from envgen.environment.build import install_requirements
+from envgen.environment.job import Job
+from envgen.environment.pipinstall import Pip
+from envgen.environment.piplayer import install_packages
 from envgen.errors import ToolError
 from envgen.report import Reporter
 from envgen.solve.conda import install_conda
@@ -50,21 +51,14 @@ def stage_conda(
 
 
 def stage_pip(
-    names: Collection[str],
-    target: LockedTarget,
-    folder: Path,
-    amendment: Amendment,
-    network: Network,
-    reporter: Reporter,
+    names: Collection[str], job: Job, amendment: Amendment, network: Network, reporter: Reporter
 ) -> dict[str, Path]:
     if not names:
         return {}
-    place, requirements = amendment.work / "pip", amendment.work / "requirements.txt"
-    pins = re.split(r"\n(?=\S)", (folder / requirements.name).read_text(encoding="utf-8-sig"))
-    wanted = [pin for pin in pins if pin.startswith("--") or pin.partition("==")[0] in names]
-    requirements.write_text("\n".join(wanted), encoding="utf-8")
-    shutil.copytree(folder / HOOK_FOLDER, amendment.work / HOOK_FOLDER)
-    install_requirements(target, folder, requirements, amendment.prefix, network, reporter, place)
+    place, target = amendment.work / "pip", job.place.target
+    packages = [package for package in target.lock.pip if package.name in names]
+    pip = Pip(target, amendment.prefix, network, reporter, into=place)
+    install_packages(pip, packages, job.bundle, job.folder if HOOK in names else None, {})
     root = str(any_length(place))
     found = (Path(at, name) for at, _, files in os.walk(root) if at != root for name in files)
     return _by_path([str(place / file.relative_to(root)) for file in found], place, amendment)
@@ -93,7 +87,8 @@ def run_link_scripts(names: Collection[str], prefix: Path, reporter: Reporter) -
         )
         if script.is_file():
             path = os.pathsep.join([str(script.parent), os.environ.get("PATH", os.defpath)])
-            shell = ["cmd", "/d", "/c"] if windows else [shutil.which("bash") or "/bin/sh"]
+            cmd = [os.environ.get("COMSPEC", "cmd"), "/d", "/c"]
+            shell = cmd if windows else [shutil.which("bash") or "/bin/sh"]
             variables = {"PREFIX": str(prefix), "PKG_NAME": name, "PATH": path}
-            if not process.run([*shell, script], env=variables).ok:
+            if not process.run([*shell, script], env=variables, cwd=prefix).ok:
                 reporter.warning(f"The last step of installing {name} failed: {script}.")

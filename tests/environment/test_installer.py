@@ -12,7 +12,7 @@ import pytest
 import envgen as api
 from envgen.bundle.record import read_record
 from envgen.environment import preflight
-from envgen.environment.location import locate
+from envgen.environment.location import activation, environment_folders, named_prefix
 from envgen.hardware import host
 from envgen.hardware.gpu import Machine
 from envgen.hardware.names import identify
@@ -133,17 +133,18 @@ def test_glibc_and_space_are_checked_before_downloading(made, index, monkeypatch
 @pytest.mark.skipif(not shutil.which("micromamba"), reason="needs micromamba")
 def test_a_named_environment_goes_where_micromamba_looks(alone, monkeypatch):
     monkeypatch.setenv("MAMBA_ROOT_PREFIX", str(alone / "root"))
-    location = locate("cells", None, venv=False)
-    (location.prefix / "conda-meta").mkdir(parents=True)
-    assert location.activate == "micromamba activate cells"
+    prefix = named_prefix("cells", environment_folders(venv=False))
+    (prefix / "conda-meta").mkdir(parents=True)
+    assert activation(prefix) == "micromamba activate cells"
     script = run("micromamba", "shell", "activate", "--shell", "bash", "cells").out
-    assert f"CONDA_PREFIX='{location.prefix}'" in script
+    assert f"CONDA_PREFIX='{prefix}'" in script
 
 
 def test_without_conda_it_goes_where_a_later_conda_will_look(alone, monkeypatch):
     monkeypatch.setenv("PATH", str(alone))
-    location = locate("cells", None, venv=False)
-    assert (location.prefix, location.activate) == (alone.parent / "home/.conda/envs/cells", None)
+    prefix = named_prefix("cells", environment_folders(venv=False))
+    (prefix / "conda-meta").mkdir(parents=True)
+    assert (prefix, activation(prefix)) == (alone.parent / "home/.conda/envs/cells", None)
 
 
 def test_r_on_windows_is_warned_of_accents_before_downloading(index, bundle):

@@ -15,7 +15,7 @@ import pytest
 
 import envgen as api
 from envgen.bundle.write import recover as recover_bundle
-from envgen.commands import install as installing
+from envgen.environment import building, testing
 from envgen.environment.replacement import recover as recover_prefix
 from envgen.report import QUIET
 from envgen.resolve import dating, locking
@@ -40,7 +40,7 @@ def is_there(root, files):
 
 @pytest.fixture
 def passing(monkeypatch):
-    monkeypatch.setattr(installing, "run_smoke_test", lambda *_, **__: {"ok": True})
+    monkeypatch.setattr(testing, "run_smoke_test", lambda *_, **__: {"ok": True})
 
 
 def install(**options):
@@ -150,7 +150,8 @@ def test_packages_added_by_hand_are_named_before_they_go(made, alone, passing):
     run(alone / "proj/bin/python", "-m", "pip", "install", "tqdm-4.0-py3-none-any.whl")
     for options, code in (((), 2), (("--force",), 1)):
         error = envgen(*INSTALL, *options, expect=code).err
-        assert "will not have tqdm. To keep a package, first run: envgen make --add tqdm" in error
+        assert "will not have tqdm: to lock it, run `envgen add " in error
+        assert f"{alone}/tqdm-4.0-py3-none-any.whl`" in error
 
 
 @pytest.mark.exhaustive
@@ -260,8 +261,8 @@ def pretend_environment(prefix, package):
 def test_users_files_outlast_a_stop_at_any_step(made, alone, monkeypatch, command, how):
     """Solvers and installers are stood in for, so that each of envgen's own steps is tried."""
     report = {"ok": command != "failed install", "stages": []}
-    monkeypatch.setattr(installing, "run_smoke_test", lambda *_, **__: report)
-    monkeypatch.setattr(installing, "build_venv", lambda *a: pretend_environment(a[2], "new"))
+    monkeypatch.setattr(testing, "run_smoke_test", lambda *_, **__: report)
+    monkeypatch.setattr(building, "build_venv", lambda *a: pretend_environment(a[2], "new"))
     if command == "make":
         plans = api.plan(api.Target(keras="2"), made)
         pins = [dating.pins_for(plans[0], None, latest=False)]
@@ -289,7 +290,7 @@ def test_users_files_outlast_a_stop_at_any_step(made, alone, monkeypatch, comman
         assert is_there(root, mine), step
         assert {finding.code for finding in api.check()} == set()
         held = {name for name in contents(root / "proj") if f"proj/{name}" not in mine}
-        held -= {"link/a", "etc/envgen/installed.json"}
+        held -= {"link/a", "etc/envgen/installed.json", ".gitignore"}
         outcome = {name for name in ("old", "new") if f"bin/{name}" in held}
         assert len(outcome) <= 1 and len(held) == 5 * len(outcome), (step, held)
         outcomes.add("".join(outcome))
