@@ -1,6 +1,4 @@
-import os
 import re
-import shutil
 import sys
 import tomllib
 
@@ -8,9 +6,7 @@ import pytest
 from packaging.pylock import Pylock
 from uv import find_uv_bin
 
-from envgen.base.network import read_network
-from envgen.catalog.platforms import platform_of
-from envgen.solve.conda import CondaRequest, install_conda, solve_conda
+from tests.support.indexes import wheel_bytes
 from tests.support.running import LINUX, WINDOWS, envgen, pins, run
 
 EVERY = [f"--export={name}" for name in ("pylock", "explicit", "dockerfile", "apptainer")]
@@ -35,6 +31,21 @@ def test_exports_are_saved_checked_and_removed_with_their_key(index, bundle):
     assert not (bundle / "pylock.toml").exists()
 
 
+def test_uv_is_refused_where_cuda_comes_from_conda(index, bundle):
+    index.add_conda("linux-64", "cudatoolkit", "11.2.2")
+    index.add_conda("linux-64", "cudnn", "8.1.0.77")
+    options = (*LINUX, "--tensorflow", "2.10", "--cuda-from", "conda")
+    assert "--export pixi" in envgen("make", *options, "--export", "uv", expect=3).err
+    assert not bundle.exists()
+
+
+@pytest.mark.parametrize("export", ["uv", "pixi"])
+def test_a_package_whose_place_cannot_be_stated_is_not_exported_by_name(index, alone, export):
+    (alone / "ours-1.0-py3-none-any.whl").write_bytes(wheel_bytes("ours", "1.0"))
+    command = ("make", *LINUX, "--add", "ours", "--export", export)
+    assert "--index NAME=URL" in envgen(*command, env={"UV_FIND_LINKS": alone}, expect=3).err
+
+
 def test_a_container_for_windows_is_refused(alone):
     assert "--os linux" in envgen("plan", *WINDOWS, "--export", "dockerfile", expect=2).err
 
@@ -51,27 +62,10 @@ def exported(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="module")
-def tools(tmp_path_factory):
-    prefix, network = tmp_path_factory.mktemp("tools"), read_network()
-    wanted = ("apptainer", "shellcheck", "micromamba", "nodejs")
-    layer = solve_conda(CondaRequest(platform_of("linux"), wanted, glibc="2.28"), network)
-    install_conda(layer.packages, platform_of("linux"), prefix, network)
-    yield {"PATH": f"{prefix / 'bin'}:{os.environ['PATH']}"}
-    shutil.rmtree(prefix)
-
-
 @pytest.mark.slow
 class TestRealConsumers:
     def test_micromamba_installs_the_explicit_lock(self, exported, tools, tmp_path):
-        # This machine's own has this machine's certificates.
-        create = (
-            shutil.which("micromamba") or "micromamba",
-            "create",
-            "-y",
-            "-p",
-            tmp_path / "env",
-        )
+        create = ("micromamba", "create", "-y", "-p", tmp_path / "env")
         run(*create, "-f", exported / "conda-explicit.txt", env=tools)
         assert "python 3.13" in run(tmp_path / "env/bin/python", "-m", "pip", "--version").out
 
