@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -16,7 +16,10 @@ from envgen.bundle.finding import RECORD, command_for
 from envgen.bundle.record import LockedTarget, Record, file_digest, normal_form, odd_part, read_file
 from envgen.bundle.requirements import is_listed
 from envgen.bundle.runtime import is_current_hook
+from envgen.catalog.platforms import Platform
 from envgen.findings import Finding
+from envgen.model.lock import PipPackage
+from envgen.target.dependency import FromPath
 from envgen.target.spec import Spec
 
 _PIP_PIN = re.compile(r"(?m)^(?!envgen-hook)([\w.-]+)==([^\s;\\]+)")
@@ -86,6 +89,28 @@ def adopted_findings(bundle: Path, record: Record) -> list[Finding]:
         for path, expected in each.files.items()
         if text_digest(bundle / path) not in (expected, None)
     ]
+
+
+def source_findings(
+    bundle: Path, record: Record, has_changed: Callable[[PipPackage, Path, Platform], bool]
+) -> list[Finding]:
+    """`has_changed` reads a local package, which is the solver's work."""
+    findings = []
+    for target in record.targets:
+        for package in target.lock.pip:
+            if not isinstance(package.source, FromPath):
+                continue
+            place = _from_here(bundle, package.source.path)
+            if not (bundle / package.source.path).exists():
+                cause = f"{package.name} comes from here, and it is gone"
+                fix = "put it back, or correct its path under add: in envgen.yml"
+                findings.append(Finding("source-missing", "error", place, cause, fix))
+            elif has_changed(package, bundle, target.platform):
+                what = "file" if package.files else "version or the needs"
+                cause = f"the {what} of {package.name} changed after it was locked"
+                fix = command_for("make", bundle)
+                findings.append(Finding("source-changed", "error", place, cause, fix))
+    return list(dict.fromkeys(findings))
 
 
 def _again(bundle: Path, adopted: Adopted) -> str:

@@ -11,8 +11,10 @@ import pytest
 
 import envgen as api
 from envgen.bundle import pack as packs
+from tests.support.indexes import Index
+from tests.support.labs import SHOW, SHOWN, make_lab
 from tests.support.packs import serve_conda_files, without_smoke_test
-from tests.support.running import advised, contents, envgen
+from tests.support.running import advised, contents, edit, envgen
 
 pytestmark = pytest.mark.exhaustive
 
@@ -163,3 +165,57 @@ def test_a_damaged_pack_is_made_again_and_installed_as_advised(pack, smoke, alon
     shutil.copy(name, elsewhere)
     monkeypatch.chdir(elsewhere)
     assert api.install(name, "env", venv=True, allow_cpu=True).ok
+
+
+class TestOwnSources:
+    @pytest.fixture
+    def lab(self, index, alone, monkeypatch):
+        without_smoke_test(monkeypatch)
+        private = Index()
+        make_lab(alone, serve_conda_files(index), private)
+        (alone / ".env").write_text("KEY=quietword")
+        yield private
+        private.close()
+
+    def cut_off(self, index, lab, alone):
+        index.close()
+        lab.close()
+        for folder in ("home", "fork"):
+            shutil.rmtree(alone.parent / folder)
+
+    def test_the_pack_alone_installs_them_with_no_network(self, lab, index, alone, monkeypatch):
+        before = contents(alone)
+        pack = api.pack(to=alone.parent / "lab.pack").file
+        assert {p: data for p, data in contents(alone).items() if "pycache" not in p} == before
+        assert b"quietword" not in pack.read_bytes()
+        assert str(alone).encode() not in pack.read_bytes()
+        self.cut_off(index, lab, alone)
+        shutil.rmtree(alone)
+        (elsewhere := alone.parent / "elsewhere").mkdir()
+        monkeypatch.chdir(elsewhere)
+        api.install(pack, "env", venv=True, allow_cpu=True)
+        ran = envgen("run", "python", "-c", SHOW)
+        assert (ran.out, ran.err) == (SHOWN, "")
+        assert api.sync().changes == ()
+
+    def test_beside_its_folder_a_package_stays_editable(self, lab, index, alone):
+        pack = api.pack(to=alone.parent / "lab.pack").file
+        self.cut_off(index, lab, alone)
+        api.install(pack, "env", venv=True, allow_cpu=True)
+        (alone / "src/own.py").write_text("V = 'edited'")
+        assert envgen("run", "python", "-c", SHOW).out == SHOWN.replace("own", "edited")
+
+    def test_only_an_editable_package_may_fail_to_build(self, lab, alone):
+        (alone / "backend.py").write_text("raise SystemExit(1)")
+        assert "cannot build own" in envgen("pack", "--to", "../p").err
+        (alone / "our tools/backend.py").write_text("raise SystemExit(1)")
+        assert "cannot build tool" in envgen("pack", "--to", "../q", expect=4).err
+
+    def test_a_link_out_of_a_package_is_refused(self, lab, alone):
+        (alone / "our tools/src/key.py").symlink_to(alone / ".env")
+        assert "key.py is a link" in envgen("pack", "--to", "../p", expect=2).err
+        assert not (alone.parent / "p").exists()
+
+    def test_code_compiled_for_another_machine_is_refused(self, lab, alone):
+        edit(alone / "our tools/backend.py", "1.0-py3-none-any", "1.0-cp37-cp37m-win_amd64")
+        assert "compiled code" in envgen("pack", "--to", "../p", expect=3).err
