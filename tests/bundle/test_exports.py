@@ -46,6 +46,11 @@ def test_a_package_whose_place_cannot_be_stated_is_not_exported_by_name(index, a
     assert "--index NAME=URL" in envgen(*command, env={"UV_FIND_LINKS": alone}, expect=3).err
 
 
+def test_docker_is_told_the_targets_processor(index, bundle):
+    envgen("make", *LINUX, "--export", "dockerfile")
+    assert "docker build --platform linux/amd64 " in (bundle / "README.md").read_text()
+
+
 def test_a_container_for_windows_is_refused(alone):
     assert "--os linux" in envgen("plan", *WINDOWS, "--export", "dockerfile", expect=2).err
 
