@@ -81,6 +81,10 @@ def is_built(package: PipPackage) -> bool:
     return package.source != FromIndex() and not is_wheel
 
 
+def is_editable(package: PipPackage) -> bool:
+    return isinstance(package.source, FromPath) and package.source.editable
+
+
 def conda_member(package: CondaPackage) -> Member:
     """They are laid out as a channel."""
     algorithm, digest = ("sha256", package.sha256) if package.sha256 else ("md5", package.md5)
@@ -177,7 +181,7 @@ def _built_members(index: _Index, target: LockedTarget) -> Iterator[Member]:
         if wheel := built.get(package.name):
             path = _BUILT + wheel["file"]
             yield Member(package.name, path, "sha256", wheel["sha256"], wheel["size"])
-        elif not (isinstance(package.source, FromPath) and package.source.editable):
+        elif not is_editable(package):
             raise ValueError(f"{package.name} is missing")
 
 

@@ -5,12 +5,15 @@ from __future__ import annotations
 import glob
 import os
 import secrets
+import shutil
+import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 from typing import IO, Any
 
@@ -25,16 +28,19 @@ from envgen.bundle.finding import RECORD, command_for
 from envgen.bundle.open import current_record, named_target
 from envgen.bundle.pack import Member, Pack
 from envgen.bundle.record import LockedTarget, Record
+from envgen.bundle.wheels import build_wheel
 from envgen.catalog.packages import package_facts
 from envgen.commands.install import Installed, install_bundle
 from envgen.environment import preflight
 from envgen.environment.place import Place
-from envgen.errors import NETWORK_HINT, InputError, NoFitError, ToolError
+from envgen.errors import InputError, NoFitError, ToolError
 from envgen.hardware.gpu import Machine
 from envgen.index.downloads import Download, download
-from envgen.index.releases import PackageIndex
-from envgen.model.lock import PipPackage
+from envgen.index.git import checkout
+from envgen.index.locked import cached_at, locked_file, path_of
+from envgen.model.lock import Lock, PipFile, PipPackage
 from envgen.report import Reporter
+from envgen.target.dependency import FromGit, FromPath
 from envgen.target.manifest import FILE_NAME as MANIFEST
 from envgen.target.manifest import parse_manifest
 
@@ -74,10 +80,13 @@ def pack_bundle(bundle: Path, to: Path, label: str | None, reporter: Reporter) -
     files = {path: _own_file(bundle, path) for path in (MANIFEST, RECORD, *record.files)}
     total = sum(member.size for member in packs.locked_members(target))
     preflight.require_space(to.absolute().parent, total, "choose another disk for --to")
-    packages = _fetched(bundle, target, reporter)
-    reporter.step(f"Writing {to}")
-    written = _write_whole(to, lambda file: packs.write_pack(file, target.label, files, packages))
-    return Packed(to, target.label, len(packages), written)
+    network = read_network()
+    packages = _fetched(bundle, target, network, reporter)
+    with tempfile.TemporaryDirectory(prefix="envgen-", ignore_cleanup_errors=True) as work:
+        packages.update(_built(bundle, target, Path(work), network, reporter))
+        reporter.step(f"Writing {to}")
+        write_to = partial(packs.write_pack, label=target.label, files=files, packages=packages)
+        return Packed(to, target.label, len(packages), _write_whole(to, write_to))
 
 
 def _own_file(bundle: Path, path: str) -> bytes:
@@ -117,7 +126,8 @@ def _write_whole(to: Path, fill: Callable[[IO[bytes]], None]) -> int:
 def _unpackable(target: LockedTarget) -> list[str]:
     """One that is plain Python builds offline, with the pack's own setuptools."""
     plain = package_facts().plain_source if "setuptools" in target.lock.pip_versions else ()
-    sources = (p.name for p in target.lock.pip if not p.files[0].name.endswith(".whl"))
+    as_locked = (package for package in target.lock.pip if not packs.is_built(package))
+    sources = (p.name for p in as_locked if not p.files[0].name.endswith(".whl"))
     return [name for name in sources if name not in plain]
 
 
@@ -131,55 +141,88 @@ def _one_target(record: Record, label: str | None) -> LockedTarget:
     )
 
 
-def _fetched(bundle: Path, target: LockedTarget, reporter: Reporter) -> dict[Member, Path]:
-    network, members, stop = read_network(), packs.locked_members(target), threading.Event()
-    addresses, cache = _addresses(bundle, target, network), cache_folder("downloads")
-    jobs = {
-        member: Download(
-            cache / member.digest[:32] / member.path.rpartition("/")[2],
-            address,
-            member.matches,
-            is_conda=member.path.startswith("conda/"),
+def _fetched(
+    bundle: Path, target: LockedTarget, network: Network, reporter: Reporter
+) -> dict[Member, Path]:
+    stop, cache = threading.Event(), cache_folder("downloads")
+    jobs: dict[Member, Callable[[], Path]] = {}
+    for member in map(packs.conda_member, target.lock.conda):
+        jobs[member] = partial(_conda_file, member, target.lock, network, stop.is_set)
+    for package in filterfalse(packs.is_built, target.lock.pip):
+        jobs[packs.pip_member(package)] = partial(
+            locked_file, package, network, bundle, stop.is_set
         )
-        for member, address in zip(members, addresses, strict=True)
-    }
-    missing = sum(member.size for member, job in jobs.items() if not job.place.exists())
+    missing = sum(member.size for member in jobs if not _cached(member).exists())
     preflight.require_space(cache, missing, "point ENVGEN_CACHE_DIR at another disk")
     reporter.step(f"Fetching {len(jobs)} packages, with {size(missing)} still to download")
     with ThreadPoolExecutor(_AT_ONCE) as pool:
-        running = {pool.submit(download, job, network, stop.is_set): m for m, job in jobs.items()}
-        done: list[Member] = []
+        running = {pool.submit(job): member for member, job in jobs.items()}
+        done: dict[Member, Path] = {}
         try:
             for future in as_completed(running):
-                future.result()
-                done.append(running[future])
+                done[running[future]] = future.result()
                 if len(done) % max(1, len(jobs) // _STEPS_SHOWN) == 0 or len(done) == len(jobs):
                     so_far = size(sum(member.size for member in done))
                     reporter.notice(f"  {len(done)} of {len(jobs)} packages, {so_far}")
         finally:
             stop.set()
             pool.shutdown(cancel_futures=True)
-    return {member: job.place for member, job in jobs.items()}
+    return {member: done[member] for member in jobs}
 
 
-def _addresses(bundle: Path, target: LockedTarget, network: Network) -> list[Callable[[], str]]:
-    """The user's own mirrors come before the addresses that the bundle was locked with."""
-    lock, projects = target.lock, PackageIndex(network)
+def _cached(member: Member) -> Path:
+    return cached_at(PipFile(member.path.rpartition("/")[2], member.digest, member.size))
+
+
+def _conda_file(
+    member: Member, lock: Lock, network: Network, is_stopped: Callable[[], bool]
+) -> Path:
+    """The user's own mirror comes before the address that the bundle was locked with."""
     channel = (network.channel or lock.channel).rstrip("/")
     channel = channel if "://" in channel else Path(channel).absolute().as_uri()
+    address = channel + member.path.removeprefix("conda")
+    job = Download(_cached(member), lambda: address, member.matches, is_conda=True)
+    download(job, network, is_stopped)
+    return job.place
 
-    def of_wheel(package: PipPackage) -> str:
-        wheel = package.files[0]
-        local = (Path(folder, wheel.name) for folder in network.find_links if "://" not in folder)
-        if copy := next((file for file in local if file.is_file()), None):
-            return copy.as_uri()
-        listed = projects.file_of(package)
-        if not listed and not wheel.url:
-            raise ToolError(f"no package index has {wheel.name}", hint=NETWORK_HINT)
-        return listed.url if listed else wheel.url
 
-    conda = (partial(str, f"{channel}/{p.subdir}/{p.file}") for p in lock.conda)
-    return [*conda, *(partial(of_wheel, package) for package in lock.pip)]
+def _built(
+    bundle: Path, target: LockedTarget, work: Path, network: Network, reporter: Reporter
+) -> dict[Member, Path]:
+    wheels = {}
+    for package in filter(packs.is_built, target.lock.pip):
+        reporter.step(f"Building {package.name}")
+        (folder := work / package.name).mkdir()
+        try:
+            source = _source_of(package, bundle, folder, network)
+            wheel = build_wheel(package, source, target, folder, network)
+        except (NoFitError, ToolError) as error:
+            if not packs.is_editable(package):
+                raise
+            reporter.warning(
+                f"{error.message}. The pack leaves it out, so take its folder "
+                "to the other machine, and install the pack beside it."
+            )
+        else:
+            wheels[packs.built_member(package, wheel)] = wheel
+    return wheels
+
+
+def _source_of(package: PipPackage, bundle: Path, work: Path, network: Network) -> Path:
+    if package.files:
+        return locked_file(package, network, bundle)
+    if isinstance(package.source, FromGit):
+        # The whole repository, since a package may take its version from the tags.
+        top = checkout(replace(package.source, subdirectory=None), package.commit or "", network)
+        copy = shutil.copytree(top, work / "repository", symlinks=True)
+        return copy / (package.source.subdirectory or "")
+    assert isinstance(package.source, FromPath)
+    if not (folder := path_of(package.source, bundle)).is_dir():
+        raise InputError(
+            f"{package.name} comes from {folder}, which does not exist",
+            hint="make the pack where the whole project is",
+        )
+    return folder
 
 
 def install_pack(

@@ -89,9 +89,9 @@ def test_a_users_file_and_another_bundle_are_never_replaced(pack, made, alone):
 def test_two_runs_at_once_each_announce_a_whole_pack(pack, alone, monkeypatch):
     whole, write_pack = pack.read_bytes(), packs.write_pack
 
-    def slowly(*arguments):
+    def slowly(*arguments, **named):
         time.sleep(0.3)
-        write_pack(*arguments)
+        write_pack(*arguments, **named)
 
     monkeypatch.setattr(packs, "write_pack", slowly)
     (alone / ".p.envgen-part-killed").write_text("half a pack")
