@@ -7,6 +7,7 @@ import itertools
 import os
 import shutil
 import stat
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -17,6 +18,10 @@ from envgen.errors import InputError, ToolError
 
 _ANY_LENGTH = "\\\\?\\"
 _JUNCTION = 0xA0000003
+# Windows' "access is denied" and "sharing violation".
+_HELD_BY_ANOTHER = (5, 32)
+# In seconds, about five in all.
+_PAUSES = tuple(0.01 * 2**step for step in range(9))
 
 
 def cache_folder(name: str) -> Path:
@@ -49,6 +54,19 @@ def user_path(location: str | os.PathLike[str]) -> Path:
         if error.errno in (errno.ELOOP, errno.ENAMETOOLONG):
             raise
     return path
+
+
+def rename(source: Path, place: Path) -> None:
+    """On Windows a virus scanner holds a new file for a moment, so it is tried again, as in uv."""
+    for pause in (*_PAUSES, None):
+        try:
+            source.replace(place)
+        except OSError as error:
+            if pause is None or getattr(error, "winerror", None) not in _HELD_BY_ANOTHER:
+                raise
+            time.sleep(pause)
+        else:
+            return
 
 
 def remove_if_empty(folder: Path) -> None:

@@ -26,8 +26,8 @@ from envgen.environment.needs import Declared, declared_by, needers
 from envgen.environment.options import EnvironmentOptions
 from envgen.environment.place import is_from_a_bundle
 from envgen.errors import EnvgenError
-from envgen.index.archives import read_metadata
-from envgen.index.releases import File, PackageIndex
+from envgen.index.locked import requires_of
+from envgen.index.releases import PackageIndex
 from envgen.model.lock import PipPackage
 from envgen.report import Reporter
 from envgen.resolve.held import plans_for
@@ -141,25 +141,19 @@ def _declared(target: LockedTarget, prefix: Path | None) -> Declared:
 
 
 def _from_the_index(packages: Sequence[PipPackage]) -> dict[str, Sequence[str]]:
-    projects = PackageIndex(read_network())
+    projects, unreadable = PackageIndex(read_network()), set[str | None]()
 
-    def cached(package: PipPackage) -> Sequence[str] | None:
-        file = File(package.files[0].name, "", package.files[0].sha256, 0, None, "")
-        metadata = read_metadata(file, replace(projects.network, offline=True))
-        return metadata.requires if metadata else None
+    def requires(package: PipPackage) -> Sequence[str] | None:
+        # One unanswered request is wait enough.
+        try:
+            return None if package.index in unreadable else requires_of(package, projects)
+        except EnvgenError:
+            unreadable.add(package.index)
+            return None
 
-    def fetched(package: PipPackage) -> Sequence[str] | None:
-        file = projects.file_of(package)
-        metadata = file and read_metadata(file, projects.network)
-        return metadata.requires if metadata else None
-
-    found = {package.name: cached(package) for package in packages}
-    missing = [package for package in packages if found[package.name] is None]
-    # One unanswered request is wait enough.
-    if missing and projects.get(missing[0].name):
-        with ThreadPoolExecutor(8) as pool:
-            found |= dict(zip((p.name for p in missing), pool.map(fetched, missing), strict=True))
-    return {name: lines for name, lines in found.items() if lines is not None}
+    with ThreadPoolExecutor(8) as pool:
+        found = zip(packages, pool.map(requires, packages), strict=True)
+        return {package.name: lines for package, lines in found if lines is not None}
 
 
 def list_environments() -> list[ListedEnvironment]:

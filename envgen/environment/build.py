@@ -108,16 +108,18 @@ def _find_python(version: str, prefix: Path) -> Path | None:
     command = [UV, "python", "find", *options, f"cpython@{version}"]
     result = process.run(command, env={**ISOLATED, "PATH": path}, cwd=Path(UV).parent)
     found = Path(result.stdout.strip())
-    return found if result.ok and not found.is_relative_to(prefix) else None
+    # What the Microsoft Store's Python writes under AppData, no other program can see.
+    is_from_store = "windowsapps" in result.stdout.lower()
+    return found if result.ok and not is_from_store and not found.is_relative_to(prefix) else None
 
 
 def _fetch_python(target: LockedTarget, network: Network, reporter: Reporter) -> Path:
     """The lock's conda layer, kept where venvs can share it."""
     files = " ".join(package.file for package in target.lock.conda)
-    base = (
-        data_folder("python")
-        / f"{target.summary.python}-{hashlib.sha256(files.encode()).hexdigest()[:8]}"
-    )
+    data_folder("python").mkdir(parents=True, exist_ok=True)
+    # If envgen runs on the Store's Python, only the resolved path is one that others can see.
+    folder = data_folder("python").resolve()
+    base = folder / f"{target.summary.python}-{hashlib.sha256(files.encode()).hexdigest()[:8]}"
     require_habitable(base, venv=False)
     with exclusive(base, patience=600):
         recover(base, reporter)

@@ -46,7 +46,7 @@ from envgen.hardware import host
 from envgen.report import Reporter
 
 # All that a package can affect when neither the stack nor a front end needs it.
-_LIGHT_STAGES = "interpreter,versions,hook,import,packages"
+_LIGHT_STAGES = "interpreter,versions,hook,packages"
 
 
 @dataclass(frozen=True)
@@ -150,9 +150,11 @@ def _amend(job: Job, found: Difference, synced: Synced, reporter: Reporter) -> S
             _swap(job, found, receipt, work, reporter)
             if reconnects:
                 connect()
+            changed = None
             if not retests and _is_light(job, found):
                 options.append(f"--only={_LIGHT_STAGES}")
-            report, findings = run_test(bundle, job.folder, prefix, reporter, options)
+                changed = [change.name for change in synced.changes]
+            report, findings = run_test(bundle, job.folder, prefix, reporter, options, changed)
             synced = replace(synced, smoke_test=report, findings=findings)
             if not report["ok"]:
                 raise NotGood

@@ -8,13 +8,15 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from envgen.base import prefix as layout
 from envgen.base import process
+from envgen.base.joining import embedded_data
 from envgen.environment.registry import original_of
-from envgen.errors import ToolError
+from envgen.errors import InputError, ToolError
 from envgen.frontends import CONNECT_SCRIPT
-from envgen.frontends.rendering import connect_script
+from envgen.frontends.rendering import connect_files
 from envgen.report import Reporter
 
 _RECORD = Path("etc", "envgen", "connections.json")
@@ -62,20 +64,27 @@ def disconnect(prefix: Path, reporter: Reporter) -> None:
 
 
 def _connect(folder: Path, prefix: Path, *options: str) -> _Said:
-    if not (folder / CONNECT_SCRIPT).exists():
+    """With the bundle's settings and this envgen's code: the stored code may predate a fix."""
+    script = folder / CONNECT_SCRIPT
+    if not script.exists():
         return _undo(prefix, *options)
-    return _run(layout.python_of(prefix), folder / CONNECT_SCRIPT, *options)
+    try:
+        settings: Any = embedded_data(script.read_text(encoding="utf-8"))["front_ends"]
+        files = connect_files(settings)
+    except (ValueError, LookupError, TypeError, OSError) as error:
+        raise InputError(f"{script} is damaged", hint="`envgen make` writes it again") from error
+    return _run(layout.python_of(prefix), files, f"--bundle={folder}", *options)
 
 
 def _undo(prefix: Path, *options: str) -> _Said:
-    with tempfile.TemporaryDirectory(prefix="envgen-") as name:
-        script = Path(name, CONNECT_SCRIPT)
-        script.write_text(connect_script({}), encoding="utf-8")
-        return _run(Path(sys.executable), script, "--undo", f"--prefix={prefix}", *options)
+    return _run(Path(sys.executable), connect_files({}), "--undo", f"--prefix={prefix}", *options)
 
 
-def _run(python: Path, script: Path, *options: str) -> _Said:
-    result = process.run([python, "-I", script, "--json", *options])
+def _run(python: Path, files: dict[str, str], *options: str) -> _Said:
+    with tempfile.TemporaryDirectory(prefix="envgen-") as scratch:
+        for name, text in files.items():
+            Path(scratch, name).write_text(text, encoding="utf-8")
+        result = process.run([python, "-I", Path(scratch, CONNECT_SCRIPT), "--json", *options])
     try:
         return dict(json.loads(result.stdout))
     except ValueError as error:

@@ -11,7 +11,8 @@ from envgen.base import prefix as layout
 from envgen.base import process
 from envgen.base.wording import quoted
 from envgen.bundle.finding import command_for
-from envgen.errors import EnvgenError, ExitCode
+from envgen.environment.activation import activated
+from envgen.errors import EnvgenError, ExitCode, InputError
 
 # A script whose first lines name its own Python, or pyenv's or asdf's stand-in for one.
 _OWN_PYTHON = re.compile(
@@ -30,14 +31,18 @@ def command_in(
     folders = [*map(str, layout.program_folders(prefix)), *os.get_exec_path()]
     name, *arguments = (os.fspath(word) for word in command)
     is_conda = layout.is_conda(prefix)
-    variables = {
+    variables: process.Variables = {
         "PATH": os.pathsep.join(folders),
         "CONDA_PREFIX": str(prefix) if is_conda else None,
         "VIRTUAL_ENV": None if is_conda else str(prefix),
         "PYTHONHOME": None,
         "RETICULATE_PYTHON": str(layout.python_of(prefix)),
     }
+    if is_conda:
+        variables = activated(prefix, variables)
+        folders = (variables["PATH"] or "").split(os.pathsep)
     program = _program(name, folders, bundle)
+    require_plain_for_batch(program, arguments)
     is_outside = not _has_folder(name) and not Path(program).is_relative_to(prefix)
     if is_outside and _is_another_pythons(Path(program)):
         raise _cannot_start(
@@ -47,6 +52,16 @@ def command_in(
             ExitCode.NOT_FOUND,
         )
     return [program, *arguments], variables
+
+
+def require_plain_for_batch(program: str, arguments: Sequence[str]) -> None:
+    """cmd reads a batch file's arguments as commands. Only one with a space is given in quotes."""
+    for word in arguments if program.lower().endswith((".bat", ".cmd")) else ():
+        if sign := re.search(r'["%\r\n]' if " " in word else r'["%\r\n&|<>^]', word):
+            raise InputError(
+                f"{program} is a batch file, and cmd would act on the {sign[0]!r} in {word!r}",
+                hint="run the program that it starts, or give that value in a file",
+            )
 
 
 def _has_folder(name: str) -> bool:

@@ -8,11 +8,12 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from envgen.base.folders import any_length, free_name, is_link
+from envgen.base.folders import any_length, free_name, is_link, rename
 from envgen.bundle.finding import PENDING, stamp
 from envgen.errors import ToolError
 from envgen.report import Reporter
@@ -21,12 +22,13 @@ from envgen.report import Reporter
 Awaited = tuple[str, str, str]
 
 _STOP_SIGNALS = [signal.SIGINT, signal.SIGTERM, *([signal.SIGHUP] if os.name != "nt" else [])]
+_SCAN_SECONDS = 3.0
 _READ_AND_WRITE, _OPEN_EXISTING, _SHARING_VIOLATION = 0xC0000000, 3, 32
 
 
 def move(source: Path, place: Path) -> None:
     any_length(place.parent).mkdir(parents=True, exist_ok=True)
-    any_length(source).replace(any_length(place))
+    rename(any_length(source), any_length(place))
 
 
 def exists(path: Path) -> bool:
@@ -83,16 +85,25 @@ def write_durably(file: Path, value: object) -> None:
         json.dump(value, opened)
         opened.flush()
         os.fsync(opened.fileno())
-    draft.replace(file)
+    rename(draft, file)
 
 
 def require_unused(prefix: Path, paths: Iterable[str]) -> None:
     """Windows lets no one replace a file that a program has open."""
-    if used := next((path for path in paths if _is_open(prefix / path)), None):
+    # A virus scanner lets go within moments.
+    used, deadline = list(paths), time.monotonic() + _SCAN_SECONDS
+    while (
+        used := [path for path in used if _is_open(prefix / path)]
+    ) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    if used:
+        file = prefix / used[0]
+        # Earlier releases linked every environment's files to the cache's.
+        others = " or another that has this package" if any_length(file).stat().st_nlink > 1 else ""
         raise ToolError(
-            f"a program is using {prefix / used}, so nothing was changed",
+            f"a program is using {file}, so nothing was changed",
             hint="close R, RStudio, Spyder, Jupyter's kernels and any other Python that uses this "
-            "environment, then run it again",
+            f"environment{others}, then run it again",
         )
 
 

@@ -105,8 +105,12 @@ class Pip:
                 self._by_pip(arguments, scratch)
 
     def _variables(self) -> process.Variables:
-        timeout = {"UV_HTTP_TIMEOUT": os.environ.get("UV_HTTP_TIMEOUT", "120")}
-        return {**timeout, **self.network.uv_variables(folders=True), **ISOLATED}
+        defaults = {"UV_HTTP_TIMEOUT": "120"}
+        if os.name == "nt":
+            # A loaded library is locked in every environment that links to it.
+            defaults["UV_LINK_MODE"] = "copy"
+        defaults = {name: os.environ.get(name, value) for name, value in defaults.items()}
+        return {**defaults, **self.network.uv_variables(), **ISOLATED}
 
     def _by_uv(self, arguments: Sequence[str], scratch: Path) -> bool:
         """False if only pip would take one of the packages."""

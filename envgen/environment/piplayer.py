@@ -18,8 +18,10 @@ from envgen.environment.origin import BUILD_FILES, folder_of, locked_origin, set
 from envgen.environment.pipinstall import Pip
 from envgen.environment.wheels import write_wheel
 from envgen.errors import ToolError
+from envgen.index.git import checkout
+from envgen.index.locked import locked_file
 from envgen.model.lock import PipPackage
-from envgen.target.dependency import FromPath
+from envgen.target.dependency import FromGit, FromPath
 
 
 def install_packages(
@@ -30,7 +32,7 @@ def install_packages(
     copies: Mapping[str, Path],
 ) -> None:
     """`copies` are the files of packages that are on this machine already."""
-    others = [package for package in packages if package.is_direct]
+    others = [package for package in packages if not package.is_from_usual_index]
     # These come first, since a source that cannot be reached should cost no other download.
     sources = {each.name: _source_of(each, bundle, pip, copies) for each in others}
     pip.install_locked([package for package in packages if package not in others], hook_from)
@@ -58,9 +60,9 @@ def _source_of(package: PipPackage, bundle: Path, pip: Pip, copies: Mapping[str,
     is_at_hand = folder and any((folder / name).is_file() for name in BUILD_FILES)
     if package.name in copies and not (_is_editable(package) and is_at_hand):
         return copies[package.name]
-    if not folder:
-        raise ToolError(f"{package.name} cannot be installed from its source")
-    return folder
+    if isinstance(package.source, FromGit) and package.commit:
+        return checkout(package.source, package.commit, pip.network)
+    return folder or locked_file(package, pip.network, bundle)
 
 
 def _build(pip: Pip, package: PipPackage, folder: Path, bundle: Path) -> None:

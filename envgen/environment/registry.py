@@ -16,7 +16,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from envgen.base import prefix as layout
-from envgen.base.folders import data_folder
+from envgen.base.folders import data_folder, rename
 from envgen.bundle.receipt import RECEIPT, Receipt, read_receipt
 from envgen.environment.ownership import Owner, is_owner, is_second_releases_owner, owner_now
 
@@ -137,4 +137,4 @@ def _write(file: Path, value: object) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     draft = file.with_suffix(f".{os.getpid()}")
     draft.write_text(json.dumps(value, indent=1, default=dict), encoding="ascii")
-    draft.replace(file)
+    rename(draft, file)

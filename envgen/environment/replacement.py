@@ -25,6 +25,7 @@ from envgen.base.folders import (
     make_writable,
     remove_if_empty,
     remove_tree,
+    rename,
 )
 from envgen.base.shapes import conform
 from envgen.environment import amendment
@@ -84,7 +85,7 @@ def recover(prefix: Path, reporter: Reporter) -> None:
         # The first release moved the folder whole.
         reporter.notice(f"Restoring {prefix}, which an interrupted install had moved aside.")
         remove_if_empty(prefix)
-        old.rename(prefix)
+        rename(old, prefix)
     with suppress(OSError):
         (prefix / f"{JOURNAL}.new").unlink()
     _empty_trash(prefix)
@@ -248,7 +249,7 @@ def _delete(prefix: Path, paths: Sequence[str], old: Path) -> None:
 
 def _close(prefix: Path) -> None:
     if _is_ours(old := _beside(prefix, "old")):
-        old.rename(_beside(prefix, "trash"))
+        rename(old, _beside(prefix, "trash"))
     with suppress(OSError):
         (prefix / JOURNAL).unlink()
     remove_if_empty(old)

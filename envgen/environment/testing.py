@@ -36,11 +36,21 @@ class Trial:
 
 
 def run_test(
-    bundle: Path, folder: Path, prefix: Path, reporter: Reporter, options: Sequence[str]
+    bundle: Path,
+    folder: Path,
+    prefix: Path,
+    reporter: Reporter,
+    options: Sequence[str],
+    changed: Sequence[str] | None = None,
 ) -> tuple[dict[str, Any], tuple[Finding, ...]]:
-    reporter.step("Running the smoke test, which trains a small model")
-    # A lock on trial is outside the bundle that its cures must name.
-    named = {"ENVGEN_SMOKE_BUNDLE": str(bundle.resolve())}
+    """With `changed`, only those of the added packages are tried."""
+    whole = "Running the smoke test, which trains a small model"
+    reporter.step(whole if changed is None else "Testing what has changed")
+    named = {
+        # A lock on trial is outside the bundle that its cures must name.
+        "ENVGEN_SMOKE_BUNDLE": str(bundle.resolve()),
+        "ENVGEN_SMOKE_CHANGED": None if changed is None else ",".join(changed),
+    }
     report = run_smoke_test(folder, prefix, *options, env=named, progress=reporter.shows_progress)
     if report["ok"]:
         return report, ()
