@@ -1,4 +1,4 @@
-"""`envgen pack`, and `envgen install` of its file."""
+"""`envgen pack`."""
 
 from __future__ import annotations
 
@@ -8,16 +8,15 @@ import secrets
 import shutil
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import filterfalse
 from pathlib import Path
 from typing import IO, Any
 
-from envgen.base.folders import cache_folder, is_link, remove_tree
+from envgen.base.folders import cache_folder, is_link
 from envgen.base.locks import exclusive
 from envgen.base.network import Network, read_network
 from envgen.base.wording import listing, quoted, size
@@ -26,15 +25,13 @@ from envgen.bundle import record as records
 from envgen.bundle import write
 from envgen.bundle.finding import RECORD, command_for
 from envgen.bundle.open import current_record, named_target
-from envgen.bundle.pack import Member, Pack
+from envgen.bundle.pack import Member
 from envgen.bundle.record import LockedTarget, Record
 from envgen.bundle.wheels import build_wheel
 from envgen.catalog.packages import package_facts
-from envgen.commands.install import Installed, install_bundle
 from envgen.environment import preflight
-from envgen.environment.place import Place
+from envgen.environment.unpacking import install_pack as install_pack
 from envgen.errors import InputError, NoFitError, ToolError
-from envgen.hardware.gpu import Machine
 from envgen.index.downloads import Download, download
 from envgen.index.git import checkout
 from envgen.index.locked import cached_at, locked_file, path_of
@@ -42,7 +39,6 @@ from envgen.model.lock import Lock, PipFile, PipPackage
 from envgen.report import Reporter
 from envgen.target.dependency import FromGit, FromPath
 from envgen.target.manifest import FILE_NAME as MANIFEST
-from envgen.target.manifest import parse_manifest
 
 _AT_ONCE = 4
 _STEPS_SHOWN = 10
@@ -223,71 +219,3 @@ def _source_of(package: PipPackage, bundle: Path, work: Path, network: Network) 
             hint="make the pack where the whole project is",
         )
     return folder
-
-
-def install_pack(
-    file: Path,
-    bundle: Path,
-    reporter: Reporter,
-    *,
-    prefix: Path | None,
-    label: str | None,
-    venv: bool,
-    force: bool,
-    allow_cpu: bool,
-) -> Installed:
-    """Its bundle goes into the folder `bundle`, which the other commands then find."""
-    reporter.step(f"Checking {file}")
-    pack = packs.read_pack(file)
-    if label not in (None, pack.target.label):
-        raise InputError(f"{file} does not hold a target {label}", hint="leave out --target")
-    preflight.pick_target([pack.target], Machine())
-    _unpack_bundle(pack, bundle, reporter)
-    return install_bundle(
-        bundle,
-        reporter,
-        prefix=prefix,
-        label=pack.target.label,
-        venv=venv,
-        force=force,
-        allow_cpu=allow_cpu,
-        source=partial(_from_the_pack, pack),
-    )
-
-
-def _unpack_bundle(pack: Pack, bundle: Path, reporter: Reporter) -> None:
-    write.recover(bundle, reporter)
-    files = dict(pack.files)
-    manifest = files.pop(MANIFEST).decode("utf-8-sig", "replace").replace("\r\n", "\n")
-    parse_manifest(manifest, f"{pack.file}: {MANIFEST}")
-    name = RECORD
-    if records.file_digest(bundle, name) == records.digest(name, files[name]):
-        return
-    if os.path.lexists(bundle / MANIFEST) or os.path.lexists(bundle / name):
-        raise InputError(
-            f"{bundle} holds another bundle than {pack.file} does",
-            hint=f"move {bundle} away, or unpack into another folder with --out",
-        )
-    write.write_bundle(bundle, files, manifest, None, reporter)
-    reporter.notice(f"Its bundle is now in {bundle}.")
-
-
-@contextmanager
-def _from_the_pack(pack: Pack, place: Place, reporter: Reporter) -> Iterator[Network]:
-    """Beside the environment, since a cluster's temporary folder and home are often small."""
-    work = place.prefix.with_name(f".{place.prefix.name}.envgen-unpacked")
-    packed, on_disk = preflight.sizes(place.target.lock, venv=False)
-    preflight.require_space(work, packed + on_disk, "choose another disk with --prefix")
-    reporter.step("Unpacking its packages")
-    try:
-        packs.unpack_packages(pack, work)
-        yield Network(
-            no_index=True,
-            find_links=((work / "pip").as_uri(),),
-            channel=(work / "conda").as_uri(),
-            uv_cache=str(work / "uv"),
-            conda_cache=str(work / "rattler"),
-            offline=True,
-        )
-    finally:
-        remove_tree(work)

@@ -1,6 +1,6 @@
 """What it takes to pack and install a bundle of the loopback index's empty packages."""
 
-from envgen.commands import install as installing
+from envgen.environment import testing
 
 
 def serve_conda_files(index):
@@ -19,4 +19,4 @@ def serve_conda_files(index):
 
 def without_smoke_test(monkeypatch):
     """An empty TensorFlow cannot pass it."""
-    monkeypatch.setattr(installing, "run_smoke_test", lambda *_, **__: {"ok": True})
+    monkeypatch.setattr(testing, "run_smoke_test", lambda *_, **__: {"ok": True})
