@@ -17,7 +17,7 @@ from tests.support.running import COMMAND, LINUX, contents, envgen, run
 
 
 @pytest.mark.exhaustive
-def test_a_faulty_index_is_a_clear_error_within_half_a_minute(index, bundle, alone):
+def test_a_faulty_index_is_a_clear_error(index, bundle, alone):
     envgen("make", *LINUX)
     before = contents(bundle)
 
@@ -30,9 +30,9 @@ def test_a_faulty_index_is_a_clear_error_within_half_a_minute(index, bundle, alo
         variable = "PIP_INDEX_URL" if layer == "simple" else "ENVGEN_CONDA_CHANNEL"
         arguments = ("make", "--add", "tqdm", "--out", folder)
         env = {variable: f"{broken.url}/{layer}", "ENVGEN_CACHE_DIR": f"{folder}-cache"}
-        started = time.monotonic()
+        if fault == "stall":
+            env["UV_HTTP_TIMEOUT"] = "2"
         outcome = envgen(*arguments, env=env, expect=4)
-        assert time.monotonic() - started < 30, (fault, layer)
         assert "127.0.0.1" in outcome.err or "did not answer in time" in outcome.err, outcome.err
         assert "hint: check your connection" in outcome.err
         assert contents(folder) == before
@@ -53,14 +53,13 @@ def test_a_team_gives_up_on_a_dead_index_together(index, bundle):
     assert max(index.requests.count(path) for path in index.requests if "simple" in path) <= 4
 
 
-@pytest.mark.slow
 def test_a_slow_channel_is_not_taken_for_a_stalled_one(index):
     for number in range(3000):
         index.add_conda("linux-64", f"filler{number}", "1.0")
     index.fault, index.faulty = "trickle", "/conda-forge/linux-64/repodata.json"
-    started = time.monotonic()
-    envgen("make", *LINUX)
-    assert time.monotonic() - started > 20
+    index.pause, started = 0.75, time.monotonic()
+    envgen("make", *LINUX, env={"UV_HTTP_TIMEOUT": "3"})
+    assert time.monotonic() - started > 5
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import base64
 import hashlib
 import io
 import json
+import re
 import tarfile
 import threading
 import zipfile
@@ -84,6 +85,9 @@ class Index:
         self.html = False
         # The status for a path that it does not have.
         self.absent = 404
+        # Whether it serves a range of a file when asked to.
+        self.ranges = False
+        self.bytes_sent = 0
         self.fault = None
         self.faulty = "/"
         # Seconds between the pieces of a reply that trickles.
@@ -230,7 +234,11 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(index, reply, fault, body)
 
     def _send(self, index, reply, fault, body):
-        self.send_response(200)
+        wanted = index.ranges and re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers["Range"] or "")
+        if wanted:
+            reply = (reply[0], reply[1][int(wanted[1]) : int(wanted[2]) + 1])
+        index.bytes_sent += len(reply[1])
+        self.send_response(206 if wanted else 200)
         self.send_header("Content-Type", reply[0])
         self.send_header("Content-Length", str(len(reply[1])))
         self.end_headers()
