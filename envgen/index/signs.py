@@ -44,13 +44,18 @@ def wheel_signs() -> dict[str, Sign]:
 def signs_in(files: Mapping[str, str], *, is_wheel: bool) -> dict[str, float]:
     """The share of its modules that show each sign, and `imports:NAME` for each module that
     importing it would import."""
-    modules, parsed = sorted(filter(str.strip, files.values()), key=len), cache(read_code)
+    modules, parsed = sorted(filter(str.strip, files.values()), key=len), cache(_parsed)
     shares = {name: _share(sign, modules, parsed) for name, sign in wheel_signs().items()}
     for name, sign in wheel_signs().items():
         if sign.implies:
             shares[sign.implies] = max(shares[sign.implies], shares[name])
     at_once = sorted(imported_at_once(files)) if is_wheel else []
     return shares | {f"imports:{module}": 1.0 for module in at_once}
+
+
+def _parsed(text: str) -> Code:
+    """Old code often has `np` from a neighbour's `import *`."""
+    return read_code(f"import numpy as np\n{text}")
 
 
 def _share(sign: Sign, modules: Sequence[str], parsed: Callable[[str], Code]) -> float:

@@ -140,6 +140,11 @@ def _read_path(source: FromPath, bundle: Path, platform: Platform) -> _Found:
             f"{path} does not exist",
             hint="check the path; under add: in envgen.yml, paths start from that file's folder",
         )
+    if path.suffix == ".whl" and not File(path.name, "", "", 0).tags:
+        raise InputError(
+            f"{path.name} is not a wheel's own name, so it cannot be installed",
+            hint="give it back the name that it was built with, such as NAME-1.0-py3-none-any.whl",
+        )
     if path.is_file():
         return _Found(describe_archive(path, platform), (_file(path, ""),), relocate=relocate)
     return _Found(describe_folder(path, platform), relocate=relocate)

@@ -305,10 +305,16 @@ class StandIns:
         if key in self._read and self._read[key] is None:
             return
         if key in self._from_source:
-            wheel = f"{name.replace('-', '_')}-{release.version}-py3-none-any.whl"
+            wheel = f"{name.replace('-', '_')}-{release.version}-{self._tags(name)}.whl"
             yield replace(release.source or File("", "", "", 0), name=wheel)
         else:
             yield from release.files
+
+    def _tags(self, name: str) -> str:
+        """A wheel that the user gave keeps its own, so that uv sees whether it fits."""
+        direct = self._projects.origins.direct_named(name)
+        given = direct.package.files[0].name if direct and direct.package.files else ""
+        return "-".join(given[:-4].split("-")[-3:]) if given.endswith(".whl") else "py3-none-any"
 
     def _statement(self, name: str, version: Version, metadata: Metadata) -> dict[str, object]:
         table: dict[str, object] = {

@@ -133,7 +133,7 @@ def test_a_wheel_is_locked_to_its_hash(lock, alone, bundle):
 
 def test_a_wheel_for_another_system_is_refused(lock, alone):
     (alone / "tool-1.0-py3-none-win_amd64.whl").write_bytes(wheel_bytes("tool", "1.0"))
-    with pytest.raises(InputError, match="win_amd64"):
+    with pytest.raises(Unsatisfiable, match="no ready-made build for this system"):
         lock("../tool-1.0-py3-none-win_amd64.whl")
 
 
