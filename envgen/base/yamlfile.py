@@ -39,17 +39,21 @@ class Node:
 
 
 def read_yaml_text(path: Path) -> str:
-    """The file's text, with the tabs and no-break spaces that YAML forbids made spaces."""
-    text = read_text(path, MAX_BYTES).replace("\N{NO-BREAK SPACE}", " ")
+    return plain_yaml(read_text(path, MAX_BYTES))
+
+
+def plain_yaml(text: str) -> str:
+    """With the tabs and no-break spaces that YAML forbids made spaces."""
+    text = text.replace("\N{NO-BREAK SPACE}", " ")
     return re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), text).replace("\t", " ")
 
 
-def parse_yaml(text: str, name: str) -> Node:
+def parse_yaml(text: str, name: str, max_values: int = MAX_VALUES) -> Node:
     if conflict := re.search(r"(?m)^<{7} ", text):
         line = text.count("\n", 0, conflict.start()) + 1
         raise InputError(f"{name}:{line}: unresolved merge conflict", hint="keep one side of it")
     try:
-        return _Builder(YAML(typ="safe", pure=True).parse(text), name).document()
+        return _Builder(YAML(typ="safe", pure=True).parse(text), name, max_values).document()
     except (YAMLError, AssertionError) as error:
         mark = getattr(error, "problem_mark", None)
         line = mark.line if mark else text.count("\n", 0, getattr(error, "position", 0))
@@ -63,12 +67,13 @@ def parse_yaml(text: str, name: str) -> Node:
 class _Builder:
     """Builds nodes from parser events, and stops at the first limit passed."""
 
-    def __init__(self, stream: Iterator[Any], name: str) -> None:
+    def __init__(self, stream: Iterator[Any], name: str, max_values: int) -> None:
         self._events = stream
         self._name = name
         self._anchors: dict[str, Node] = {}
         self._aliases = 0
         self._values = 0
+        self._max_values = max_values
 
     def document(self) -> Node:
         root = Node(None, 1)
@@ -137,8 +142,10 @@ class _Builder:
 
     def _count(self, values: int, line: int) -> None:
         self._values += values
-        if self._values > MAX_VALUES:
-            raise self._error(line, f"more than the limit of {MAX_VALUES} values, aliases included")
+        if self._values > self._max_values:
+            raise self._error(
+                line, f"more than the limit of {self._max_values} values, aliases included"
+            )
 
     def _error(self, line: int, problem: str, hint: str = "simplify the file") -> InputError:
         return InputError(f"{self._name}:{line}: {problem}", hint=hint)

@@ -48,6 +48,10 @@ class PackageFacts:
     conda_only: Sequence[str]
     plain_source: Sequence[str]
     titles: Sequence[str]
+    public_channels: Sequence[str]
+    same_files: Sequence[Sequence[str]]
+    stand_ins: Mapping[str, str]
+    same_on_pip: Sequence[str]
     torch_without_cuda: OldTorch
     undeclared: Sequence[UndeclaredNeed]
     never_newer: Mapping[str, str]

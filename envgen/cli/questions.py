@@ -8,11 +8,13 @@ from pathlib import Path
 
 from envgen.api import DEFAULT_BUNDLE
 from envgen.base.folders import user_path
-from envgen.base.wording import quoted
+from envgen.base.wording import listing, quoted
 from envgen.cli import options, views
 from envgen.cli.output import Console, command, say, show_error, show_json
 from envgen.errors import InputError
 from envgen.target.options import LISTS, Target
+from envgen.target.spec import validate_target
+from envgen.target.values import validate
 
 # Each key's question, and what separates several answers.
 _QUESTIONS = {
@@ -46,7 +48,7 @@ def init(
     Examples:
       envgen init
     """
-    from envgen.commands.init import project_file, start_bundle, suggestions
+    from envgen.commands.init import project_lists, start_bundle, suggestions
 
     bundle = user_path(out or DEFAULT_BUNDLE)
     offered = suggestions(bundle).declared()
@@ -55,8 +57,8 @@ def init(
         offer = offered.get(key, ())
         answer = _ask(key, "; ".join(offer) if isinstance(offer, tuple) else str(offer))
         answers[key] = answer if key in LISTS else answer[0]
-    project = project_file(Path())
-    adopted = [project] if project and _agrees(f"Take its packages from {project} too?") else []
+    lists = listing(map(str, project_lists(Path(), Target.from_keys(answers))))
+    adopted = [Path()] if lists and _agrees(f"Take its packages from {lists} too?") else []
     target = Target.from_keys(answers).updated(_project_needs())
     plans = [plan.summary for plan in start_bundle(target, adopted, bundle, Console())]
     if as_json:
@@ -87,8 +89,6 @@ def _agrees(question: str) -> bool:
 
 
 def _project_needs() -> Target:
-    from envgen.target.spec import validate_target
-
     while answer := _answer(_NEEDS_QUESTION):
         if answer.lower() in ("n", "no", "none"):
             break
@@ -105,8 +105,6 @@ def _project_needs() -> Target:
 
 
 def _ask(key: str, offer: str) -> list[str]:
-    from envgen.target.values import validate
-
     question, separator = _QUESTIONS[key]
     while True:
         line = _answer(question, offer)

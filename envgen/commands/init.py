@@ -13,7 +13,9 @@ from envgen.errors import InputError
 from envgen.hardware import host
 from envgen.model.plan import Plan
 from envgen.project.adoption import Adoption
-from envgen.project.files import project_files, read_project_file
+from envgen.project.facts import Needs
+from envgen.project.file import Reading
+from envgen.project.reading import read_paths
 from envgen.report import Reporter
 from envgen.resolve.adopting import TargetLayers
 from envgen.resolve.fitting import fit_project
@@ -22,6 +24,7 @@ from envgen.resolve.request import Request, declare, gpu_names
 from envgen.solve.session import Solvers
 from envgen.target.manifest import FILE_NAME
 from envgen.target.options import Target
+from envgen.target.spec import parse_target
 
 
 def suggestions(bundle: Path) -> Target:
@@ -34,13 +37,15 @@ def suggestions(bundle: Path) -> Target:
     return Target(gpu=gpu_names(host.detect()), os=host.host_os(), front_ends=["python"])
 
 
-def project_file(folder: Path) -> Path | None:
-    """The folder's own list of packages, if it has one that can be read."""
+def project_lists(folder: Path, target: Target) -> list[Path]:
+    """The folder's own lists of packages, if they can be read."""
     try:
-        best = project_files(folder)[0]
-        return best if read_project_file(best) else None
+        spec = parse_target(target)
+        facts = read_paths([folder], Reading(spec.runs_on), on_gpu=bool(spec.gpus))
     except InputError:
-        return None
+        return []
+    listed = (fact for fact in facts if isinstance(fact, Needs) and not fact.only_with)
+    return list(dict.fromkeys(fact.origin.file for fact in listed))
 
 
 def start_bundle(

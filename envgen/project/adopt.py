@@ -1,284 +1,269 @@
-"""Turn an existing project's lines into a target, as far as that needs no index."""
+"""Settle a project's facts into an adoption, as far as that needs no index."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from functools import reduce
-from urllib.parse import unquote
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.utils import canonicalize_name
+from packaging.specifiers import SpecifierSet
 
-from envgen.catalog.load import load_catalog
-from envgen.catalog.packages import cuda_part, package_facts
+from envgen.catalog.packages import cuda_part, package_facts, pip_name
 from envgen.catalog.platforms import Platform
 from envgen.errors import InputError, excerpt
-from envgen.project import ranges
-from envgen.project.adoption import Adoption, Note, Relaxed, Wanted
-from envgen.project.lines import Line
-from envgen.target import values
-from envgen.target.options import Target
-
-_KERASES = ("keras", "keras-gpu", "keras-base", "tf-keras")
-_ADDRESS = re.compile(r"^[-.]|[/\\@]|\.(whl|zip|tar\.gz)$")
-# How `pip freeze` shows a package that conda built, often with the second at which it did.
-_FROM_CONDA = re.compile(
-    r"([\w.-]+) ?@ ?file:///(?:.*?_(1\d{9})\d{3}\b|.*(?:conda|croot|/ci/|/work\b)).*"
+from envgen.project import frameworks, ranges
+from envgen.project.adoption import Adoption, Note, Relaxed
+from envgen.project.facts import (
+    Fact,
+    HasFolder,
+    LeftOut,
+    Limits,
+    Locks,
+    NamesEnvironment,
+    Needs,
+    NeedsPython,
+    NeedsUnknown,
+    Reworded,
 )
+from envgen.project.file import located
+from envgen.project.frameworks import KERASES, Wish
+from envgen.project.indexes import with_indexes
+from envgen.project.merging import as_locked, combined, merged, name_on_pip, versions_of
+from envgen.project.wheelhouse import from_folders
+from envgen.target import values
+from envgen.target.dependency import Dependency, FromIndex
+
+_Line = Needs | Limits | Locks
+_CHOSEN = "left out; envgen chooses these to suit TensorFlow and the card"
 # People list these by hand. The others among conda's basics show that conda wrote the file.
 _ASKED_FOR = ("pip", "setuptools", "wheel")
 
 
-@dataclass(frozen=True)
-class _Wish:
-    """A line about TensorFlow or Keras."""
+def adopt(facts: Sequence[Fact], platform: Platform, python: str | None = None) -> Adoption:
+    """Earlier facts come before later ones. `python` is the user's, whatever the project says."""
+    lines = [fact for fact in facts if isinstance(fact, _Line)]
+    tensorflows = _wishes(lines, package_facts().tensorflows, platform)
+    lines = [line for line in lines if not line.only_with]
+    kerases = _wishes((each for each in lines if not each.dependency.is_direct), KERASES, platform)
+    forks = _wishes(lines, _locked_at_several_versions(lines), platform)
 
-    line: Line
-    name: str
-    specifier: SpecifierSet
-    pythons: tuple[str, ...]
+    def with_pythons(ignoring: set[Path]) -> Adoption:
+        wishes = [each for each in _python_wishes(facts) if each.origin.file not in ignoring]
+        found = frameworks.with_python(Adoption(facts=tuple(facts)), wishes)
+        if python and all(
+            each.pythons == values.PYTHONS for each in (*tensorflows, *kerases, *forks)
+        ):
+            return found
+        allowed = (python,) if python else found.pythons
+        alike = frameworks.pythons_alike(allowed, tensorflows, [*kerases, *forks], platform)
+        return replace(found, pythons=alike)
+
+    def applying(wishes: list[Wish], adoption: Adoption, ignoring: set[Path]) -> list[Wish]:
+        own = (each for each in wishes if adoption.pythons[0] in each.pythons)
+        return [each for each in own if each.fact.origin.file not in ignoring]
+
+    adoption = with_pythons(set())
+    settled, contrary = frameworks.with_tensorflow(adoption, applying(tensorflows, adoption, set()))
+    if contrary:
+        adoption = with_pythons(contrary)
+        settled, _ = frameworks.with_tensorflow(adoption, applying(tensorflows, adoption, set()))
+    adoption = _with_packages(settled, _but_for(lines, contrary), platform)
+    adoption = frameworks.with_keras(adoption, applying(kerases, adoption, contrary))
+    return with_indexes(_with_the_rest(adoption, [f for f in facts if not f.only_with]))
 
 
-def adopt(lines: Sequence[Line], platform: Platform, python: str | None = None) -> Adoption:
-    """`python` is the one that the user asks for, whatever the project says."""
-    adopter = _Adopter(platform)
+def is_chosen_by_envgen(dependency: Dependency) -> bool:
+    facts, name = package_facts(), dependency.name
+    if name in KERASES:
+        return not dependency.is_direct
+    known = ("python", "pip", *facts.tensorflows, *facts.conda_cuda, *facts.follow_tensorflow)
+    comes_with_python = dependency.in_conda and name in facts.follow_python
+    return (
+        name in known
+        or comes_with_python
+        or name.startswith(("cuda-nvcc", "envgen-pins"))
+        or bool(cuda_part(name))
+    )
+
+
+def _pythons(line: _Line, platform: Platform) -> tuple[str, ...]:
+    """Those on which its marker holds."""
+    with located(line.origin):
+        return _pythons_for(line.dependency.marker, platform)
+
+
+@cache
+def _pythons_for(marker: str, platform: Platform) -> tuple[str, ...]:
+    requirement = Dependency("package", marker=marker).requirement
+    return tuple(p for p in values.PYTHONS if values.may_apply(requirement, platform, p))
+
+
+def _versions(line: _Line) -> SpecifierSet:
+    versions = versions_of(line.dependency)
+    if versions is None:
+        raise InputError(
+            f"{line.origin}: {excerpt(line.text)!r} is not a conda package",
+            hint=f"write {line.dependency.name}=2.10",
+        )
+    return versions
+
+
+def _wishes(lines: Iterable[_Line], names: Sequence[str], platform: Platform) -> list[Wish]:
+    named = (line for line in lines if line.dependency.name in names)
+    wishes = (Wish(x, x.dependency.name, _versions(x), _pythons(x, platform)) for x in named)
+    # What is listed comes before a constraint, and that before a lock.
+    ranks: dict[type, int] = {Limits: 1, Locks: 2}
+    return sorted((w for w in wishes if w.pythons), key=lambda w: ranks.get(type(w.fact), 0))
+
+
+def _locked_at_several_versions(lines: Sequence[_Line]) -> list[str]:
+    versions: dict[str, set[str]] = {}
+    for each in (x.dependency for x in lines if isinstance(x, Locks) and x.dependency.marker):
+        versions.setdefault(each.name, set()).add(each.specifier)
+    return [name for name, own in versions.items() if len(own) > 1]
+
+
+def _python_wishes(facts: Sequence[Fact]) -> list[NeedsPython]:
+    return [
+        fact
+        if isinstance(fact, NeedsPython)
+        else NeedsPython(fact.origin, fact.text, _versions(fact))
+        for fact in facts
+        if not fact.only_with
+        and (
+            isinstance(fact, NeedsPython)
+            or (isinstance(fact, _Line) and fact.dependency.name == "python")
+        )
+    ]
+
+
+def _but_for(lines: Sequence[_Line], contrary: set[Path]) -> list[_Line]:
+    """A file for another environment adds packages, and changes no other file's."""
+    others = {pip_name(x.dependency.name) for x in lines if x.origin.file not in contrary} - {""}
+    return [
+        line
+        for line in lines
+        if line.origin.file not in contrary
+        or (isinstance(line, Needs) and pip_name(line.dependency.name) not in others)
+    ]
+
+
+def _with_packages(adoption: Adoption, lines: Sequence[_Line], platform: Platform) -> Adoption:
+    needs = [line for line in lines if isinstance(line, Needs)]
+    applying = [x for x in lines if {*adoption.pythons} & {*_pythons(x, platform)}]
+    adoption = _noting_what_envgen_chooses(adoption, [x for x in applying if isinstance(x, Needs)])
+    # A line for another system is kept for the teammate who has one.
+    listed = [_renamed(each) for each in needs if not is_chosen_by_envgen(each.dependency)]
+    others = [line for line in applying if not is_chosen_by_envgen(line.dependency)]
+    dependencies, relaxed = merged(listed)
+    adoption = replace(adoption, dependencies=tuple(dependencies)).noting(relaxed=relaxed)
+    adoption = _limited(adoption, [x for x in others if isinstance(x, Limits)])
+    adoption = _locked(adoption, [x for x in others if isinstance(x, Locks)], platform)
+    folders = [f.path for f in adoption.facts if isinstance(f, HasFolder) and not f.only_with]
+    placed = from_folders(adoption.dependencies, folders, platform)
+    in_conda = [each.dependency.name for each in needs if each.dependency.in_conda]
+    basics = {*in_conda} & {*package_facts().follow_python} - {*_ASKED_FOR}
+    return replace(
+        adoption,
+        dependencies=tuple(_storable(each) for each in placed if not is_chosen_by_envgen(each)),
+        is_dump=len(basics) >= 3,
+        built=max((each.built for each in needs if each.built), default=None),
+    )
+
+
+def _noting_what_envgen_chooses(adoption: Adoption, needs: Sequence[Needs]) -> Adoption:
+    for line in needs:
+        name, where = line.dependency.name, str(line.origin)
+        if isinstance(line, Reworded):
+            adoption = adoption.noting(
+                relaxed=[Relaxed(name, line.text, str(line.dependency), line.why)]
+            )
+        if name in package_facts().tensorflows and line.dependency.is_direct:
+            why = "envgen installs the build of TensorFlow that fits the card"
+            adoption = adoption.noting(relaxed=[Relaxed(name, excerpt(line.text, 100), None, why)])
+        elif name in package_facts().stand_ins and line.dependency.source == FromIndex():
+            adoption = adoption.noting([Note(where, name, f"taken as {_renamed(line)}")])
+        elif is_chosen_by_envgen(line.dependency):
+            is_key = name in ("python", "pip", *KERASES, *package_facts().tensorflows)
+            adoption = adoption.noting([] if is_key else [Note(where, name, _CHOSEN)])
+    return adoption
+
+
+def _renamed(line: Needs) -> Dependency:
+    """A stand-in's versions are not those of the package that it stands for."""
+    each = replace(line.dependency, origin=str(line.origin))
+    meant = package_facts().stand_ins.get(each.name) if each.source == FromIndex() else None
+    return replace(each, name=meant, spelling="", specifier="") if meant else each
+
+
+def _limited(adoption: Adoption, limits: Sequence[Limits]) -> Adoption:
+    for line in limits:
+        limit = line.dependency
+        listed = [each for each in adoption.dependencies if name_on_pip(each) == limit.name]
+        if not listed and not limit.is_direct:
+            adoption = replace(adoption, limits=(*adoption.limits, limit))
+        elif limit.marker or limit.is_direct:
+            dependencies, relaxed = merged([*adoption.dependencies, limit])
+            adoption = replace(adoption, dependencies=tuple(dependencies)).noting(relaxed=relaxed)
+        else:
+            for each in listed:
+                adoption = _narrowed(adoption, each, combined(each, limit), line)
+    return adoption
+
+
+def _locked(adoption: Adoption, lines: Sequence[Locks], platform: Platform) -> Adoption:
+    locks: dict[str, list[Locks]] = {}
     for line in lines:
-        try:
-            outcome = adopter.take(line)
-        except InputError as error:
-            raise InputError(f"{line.where}: {error.message}", hint=error.hint) from error
-        if outcome:
-            adopter.outcomes[line] = outcome
-    return adopter.finish(lines, python)
+        locks.setdefault(name_on_pip(line.dependency), []).append(line)
+    places = {each.source for each in adoption.dependencies}
+    listed = set(map(name_on_pip, adoption.dependencies))
+    for each in adoption.dependencies:
+        own = locks.get(name_on_pip(each), [])
+        if own and _pythons_for(each.marker, platform):
+            now = as_locked(each, [line.dependency for line in own])
+            adoption = _narrowed(adoption, each, now, own[0])
+    rest = {name: own[-1].dependency for name, own in locks.items() if name not in listed}
+    # No index may stand in for one of these, so they are listed.
+    direct = [
+        replace(d, marker="") for d in rest.values() if d.is_direct and d.source not in places
+    ]
+    versions = {name: ranges.pinned_version(each.specifier) for name, each in rest.items()}
+    return replace(
+        adoption,
+        dependencies=(*adoption.dependencies, *direct),
+        locked={name: version for name, version in versions.items() if version},
+    )
 
 
-class _Adopter:
-    def __init__(self, platform: Platform) -> None:
-        self._platform = platform
-        self._keys: dict[str, str | None] = {}
-        self._wanted: list[Wanted] = []
-        self._wishes: list[_Wish] = []
-        self._relaxed: list[Relaxed] = []
-        self._pythons = values.PYTHONS
-        self._basics = 0
-        self._days: list[str] = []
-        self.outcomes: dict[Line, str] = {}
+def _narrowed(adoption: Adoption, old: Dependency, new: Dependency | None, by: _Line) -> Adoption:
+    if new:
+        return adoption.exchanging(old, new)
+    was = f"{by.text} in {by.origin.file}"
+    return adoption.noting(
+        relaxed=[Relaxed(old.name, was, None, f"it contradicts {old} in {old.origin}")]
+    )
 
-    def take(self, line: Line) -> str | None:
-        """What became of the line, or None when it is kept as it is."""
-        if line.kind == "pip":
-            return self._pip(line)
-        if line.kind == "optional":
-            is_tensorflow = re.match(r"(?i)tensorflow([-_]gpu)?(?![\w.-])", line.text)
-            return self._pip(line) if is_tensorflow else "left out; it is optional"
-        if line.kind == "conda":
-            return self._conda(line)
-        if line.kind == "python":
+
+def _storable(dependency: Dependency) -> Dependency:
+    """A lock's condition can run to pages. It has been found to hold here."""
+    return replace(dependency, marker="") if len(dependency.marker) > 200 else dependency
+
+
+def _with_the_rest(adoption: Adoption, facts: Sequence[Fact]) -> Adoption:
+    for fact in facts:
+        where = str(fact.origin)
+        if isinstance(fact, NeedsUnknown):
+            why = f"{fact.why}; give any package that is missing with --add"
+            adoption = adoption.noting(relaxed=[Relaxed("", f"what {where} needs", None, why)])
+        elif isinstance(fact, LeftOut) and fact.is_loss:
+            name, was = fact.package or fact.text, excerpt(fact.text, 100)
+            adoption = adoption.noting(relaxed=[Relaxed(excerpt(name), was, None, fact.why)])
+        elif isinstance(fact, LeftOut):
+            adoption = adoption.noting([Note(where, fact.text, f"left out; {fact.why}")])
+        elif isinstance(fact, NamesEnvironment) and not adoption.keys.name:
             try:
-                return self._python(SpecifierSet(re.sub(r"([<>]=?[\d. ]+)\.\*", r"\1", line.text)))
-            except InvalidSpecifier as error:
-                raise _unreadable(line, "a range of Pythons", ">=3.9") from error
-        if line.kind == "channel":
-            kept = line.text in ("conda-forge", "nodefaults")
-            return None if kept else "left out; envgen uses conda-forge alone"
-        if line.kind == "name":
-            try:
-                self._keys["name"] = values.name(line.text)
+                adoption = adoption.with_keys(name=values.name(fact.text))
             except InputError as error:
-                return f"left out; {error.message}"
-            return None
-        if line.kind == "code":
-            return "left out; only running the file would tell whether it applies"
-        return "left out; it has no place in envgen.yml"
-
-    def _pip(self, line: Line) -> str | None:
-        text = line.text
-        if text.startswith(("-c", "--constraint")):
-            return "left out; put the limits you need under add:"
-        if text.startswith("-") and not text.startswith(("-e", "--editable")):
-            return "left out; indexes and options come from your pip or uv settings"
-        if text.lower().rstrip(":") in package_facts().titles:
-            return "left out; it looks like a heading"
-        if built := _FROM_CONDA.fullmatch(text):
-            if built[2]:
-                self._days.append(datetime.fromtimestamp(int(built[2]), UTC).date().isoformat())
-            return self._requirement(line, built[1]) or "kept by name; the path was conda's"
-        if _ADDRESS.search(text.split(";")[0]):
-            return self._address(line)
-        if line.in_environment and (slip := re.fullmatch(r"([\w.-]+) ?= ?(\d[\w.*]*)", text)):
-            text = f"{slip[1]}{ranges.from_conda(slip[2]) or ''}"
-            self._relaxed.append(Relaxed(slip[1], line.text, text, "pip knows no single ="))
-        return self._requirement(line, text)
-
-    def _address(self, line: Line) -> str | None:
-        text = unquote(line.text)
-        if wheel := re.search(r"(?:^|[/\\ ])([\w.]+)-(\d[\w.]*)-[^/\\]*\.whl\b", text):
-            name, now = wheel[1], f"{wheel[1]}=={wheel[2]}"
-            if canonicalize_name(name) in package_facts().tensorflows:
-                return self._requirement(line, now)
-        if "://" in text or wheel:
-            named = re.match(r"([\w.-]+)(?:\[.*\])? ?@", text) or re.search(r"egg=([\w.-]+)", text)
-            name = (named or wheel or ["", ""])[1] or re.split(r"\.git\b|@", text.split("/")[-1])[0]
-            why = "an address cannot be pinned, so install it afterwards"
-            self._relaxed.append(Relaxed(name, excerpt(line.text, 100), None, why))
-        return "left out; a path or address cannot be pinned, so install it afterwards"
-
-    def _requirement(self, line: Line, text: str) -> str | None:
-        try:
-            requirement = Requirement(re.sub(r"([<>]=? ?[\d.]+)\.\*", r"\1", text))
-        except InvalidRequirement as error:
-            raise _unreadable(line, "a pip requirement", "pandas or pandas==2.2") from error
-        name = canonicalize_name(requirement.name)
-        pythons = values.PYTHONS
-        if requirement.marker:
-            pythons = tuple(p for p in pythons if values.may_apply(requirement, self._platform, p))
-        if not _is_decided_here(name) and name != "pip":
-            self._add(line, str(requirement))
-            return None
-        if not pythons:
-            return "left out; it is for another system"
-        return self._decided(_Wish(line, name, requirement.specifier, pythons))
-
-    def _conda(self, line: Line) -> str | None:
-        channel, _, spec = re.sub("[\"']", "", line.text).rpartition("::")
-        spec = re.sub(r" *([<>=!~,|]+) *", r"\1", " ".join(spec.lower().split()))
-        name = values.conda_name(spec)
-        # "=1.2=build" and " 1.2 build" end in a build string; ">=1,<=2" does not.
-        rest = re.sub(r"\[version=([^\]]*)\]|\[.*\]", lambda m: m[1] or "", spec[len(name) :])
-        version, *build = re.split(r"(?<=[\w*])[= ]", rest.strip(), maxsplit=1)
-        version = (
-            f"={version}"
-            if version[:1].isdigit()
-            else version.rstrip("=*" * (version in ("*", "=*")))
-        )
-        if not name:
-            raise _unreadable(line, "a conda package", "pandas or pandas=2.2")
-        if _is_decided_here(name) or name in package_facts().follow_python:
-            self._basics += name in package_facts().follow_python and name not in _ASKED_FOR
-            if (
-                specifier := ranges.from_conda(version)
-            ) is None and name not in package_facts().follow_python:
-                raise _unreadable(line, "a conda package", f"{name}=2.10")
-            return self._decided(_Wish(line, name, specifier or SpecifierSet(), values.PYTHONS))
-        self._add(line, f"{values.CONDA_PREFIX}{name}{version}", "".join(build))
-        changes = ["without its build"] * bool(build)
-        changes += ["from conda-forge"] * (channel not in ("", "conda-forge"))
-        return f"kept, {' and '.join(changes)}" if changes else None
-
-    def _add(self, line: Line, package: str, build: str = "") -> None:
-        values.validate("add", package)
-        self._wanted.append(Wanted(package, line.where, build))
-
-    def _decided(self, wish: _Wish) -> str | None:
-        facts = package_facts()
-        if wish.name in facts.follow_tensorflow:
-            return "left out; TensorFlow decides its version"
-        if wish.name in facts.follow_python:
-            return "left out; it comes with Python"
-        if wish.name == "python":
-            return self._python(wish.specifier)
-        if wish.name in (*facts.tensorflows, *_KERASES):
-            self._wishes.append(wish)
-            return None
-        return "replaced by the CUDA and cuDNN that fit the card"
-
-    def _python(self, specifier: SpecifierSet) -> str:
-        allowed = tuple(
-            python for python in self._pythons if ranges.allows_python(specifier, python)
-        )
-        if not allowed and self._pythons != values.PYTHONS:
-            return "left out; it contradicts another line"
-        version = ranges.exact(str(specifier)) or ""
-        if len(allowed) == 1 or (not allowed and "." in version):
-            self._keys["python"] = allowed[0] if allowed else ".".join(version.split(".")[:2])
-        self._pythons = allowed or self._pythons
-        python = self._keys.get("python")
-        return f"became python: {python}" if python else "envgen chooses a Python in this range"
-
-    def finish(self, lines: Sequence[Line], python: str | None) -> Adoption:
-        pythons = (python,) if python else self._pythons
-        wishes = self._wishes
-        if any(w.pythons != values.PYTHONS for w in wishes):
-            python = self._python_for_conditions(pythons)
-            for wish in (w for w in wishes if python not in w.pythons):
-                self.outcomes[wish.line] = "left out; it is for another Python"
-            alike = [
-                p for p in pythons if all((p in w.pythons) == (python in w.pythons) for w in wishes)
-            ]
-            pythons, wishes = tuple(alike), [w for w in wishes if python in w.pythons]
-        self._tensorflow([wish for wish in wishes if wish.name not in _KERASES])
-        self._keras([wish for wish in wishes if wish.name in _KERASES])
-        return Adoption(
-            keys=Target.from_keys(self._keys),
-            notes=tuple(
-                Note(x.where, x.text, self.outcomes[x]) for x in lines if x in self.outcomes
-            ),
-            relaxed=tuple(self._relaxed),
-            pythons=pythons,
-            is_dump=self._basics >= 3,
-            built=max(self._days, default=None),
-        ).with_wanted(self._wanted)
-
-    def _python_for_conditions(self, pythons: Sequence[str]) -> str:
-        """The newest for which the TensorFlow that the project asks of it exists."""
-        stacks = load_catalog().on(self._platform) or load_catalog().stacks
-        lines = [w for w in self._wishes if w.name not in _KERASES and w.line.kind != "optional"]
-
-        def merit(python: str) -> tuple[bool, bool]:
-            own = [wish.specifier for wish in lines if python in wish.pythons]
-            fitting = (s for s in stacks if all(s.version in specifier for specifier in own))
-            return any(python in stack.pythons for stack in fitting), bool(own)
-
-        return max(pythons, key=merit)
-
-    def _tensorflow(self, wishes: list[_Wish]) -> None:
-        """Several lines mean what satisfies them all. Extras count when nothing else names it."""
-        required = [wish for wish in wishes if wish.line.kind != "optional"]
-        versions = [stack.version for stack in load_catalog().stacks]
-        taken: list[_Wish] = []
-        for wish in wishes:
-            limits = [each.specifier for each in (*taken, wish)]
-            if required and wish not in required:
-                self.outcomes[wish.line] = "left out; it is optional"
-            elif taken and not any(all(v in limit for limit in limits) for v in versions):
-                self.outcomes[wish.line] = "left out; it contradicts another line"
-                if required:
-                    why = f"it contradicts {taken[0].line.text}"
-                    self._relaxed.append(Relaxed(wish.name, wish.line.text, None, why))
-            else:
-                taken.append(wish)
-        limits = [wish.specifier for wish in taken if "nightly" not in wish.name]
-        pinned = [limit for limit in limits if re.fullmatch(r"==[\d.]+", str(limit))]
-        merged = pinned[0] if pinned else reduce(SpecifierSet.__and__, limits, SpecifierSet())
-        key = self._keys["tensorflow"] = ranges.tensorflow_key(merged)
-        for wish in taken:
-            usual = wish.name in ("tensorflow", "tensorflow-gpu")
-            prefix = "" if usual else "replaced by the GPU build; "
-            self.outcomes[wish.line] = prefix + _became("tensorflow", key)
-
-    def _keras(self, wishes: list[_Wish]) -> None:
-        # Beside tf-keras, the Keras 3 in a list is only what TensorFlow brought.
-        for wish in sorted(wishes, key=lambda wish: wish.name != "tf-keras"):
-            value = "2" if wish.name == "tf-keras" else ranges.keras_key(wish.specifier)
-            key = self._keys["keras"] = self._keys.get("keras") or value
-            is_overruled = value and key != value
-            overruled = f"left out; another line has set keras: {key}"
-            self.outcomes[wish.line] = overruled if is_overruled else _became("keras", value)
-
-
-def _is_decided_here(name: str) -> bool:
-    facts = package_facts()
-    known = ("python", *_KERASES, *facts.tensorflows, *facts.conda_cuda, *facts.follow_tensorflow)
-    return name in known or name.startswith("cuda-nvcc") or cuda_part(name) is not None
-
-
-def _became(key: str, value: str | None) -> str:
-    return f"became {key}: {value}" if value else f"envgen chooses the {key} version"
-
-
-def _unreadable(line: Line, what: str, example: str) -> InputError:
-    return InputError(f"{excerpt(line.text, 80)!r} is not {what}", hint=f"write {example}")
+                adoption = adoption.noting([Note(where, "name:", f"left out; {error.message}")])
+    return adoption

@@ -7,14 +7,13 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from envgen.catalog.packages import pip_name
-from envgen.errors import excerpt, redact
-from envgen.project.facts import Fact
+from envgen.model.uses import UsedName
+from envgen.project.facts import Fact, HasIndex
 from envgen.target import values
 from envgen.target.dependency import Dependency, parse_dependency
 from envgen.target.options import Target
 
-# More lines than this with one outcome are reported together.
-_MOST_ALIKE = 6
+FROM_PIP = "taken from pip, which has the same project"
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,7 @@ class Relaxed:
 
     name: str
     was: str
-    # None when the package was left out.
+    # None when it was left out.
     now: str | None
     why: str
 
@@ -44,17 +43,11 @@ class Inferred:
     where: str
     why: str
 
+    def __str__(self) -> str:
+        return f"{f'{self.subject} {self.value}'.strip()}: {f'{self.where} {self.why}'.strip()}"
+
     def to_json(self) -> dict[str, str]:
         return asdict(self)
-
-
-@dataclass(frozen=True)
-class UsedName:
-    """A library's name that the project's code uses, such as tensorflow.contrib.slim."""
-
-    name: str
-    file: str
-    line: int
 
 
 @dataclass(frozen=True)
@@ -82,7 +75,7 @@ class Wanted:
 
 @dataclass(frozen=True)
 class Note:
-    """What became of a line that was not kept as it stood."""
+    """What became of a line that was not kept as it stood, where nothing is lost by that."""
 
     where: str
     text: str
@@ -93,16 +86,19 @@ class Note:
 class Adoption:
     # All but `add`. The project's private indexes are here too.
     keys: Target = field(default_factory=Target)
-    # What goes under `add:`. Paths are relative to the bundle.
+    # What goes under `add:`.
     dependencies: tuple[Dependency, ...] = ()
     # Constraints on packages that are not listed. They hold if something needs the package.
     limits: tuple[Dependency, ...] = ()
     # The versions that a lock file gives to pip packages that are not listed, by name.
     locked: Mapping[str, str] = field(default_factory=dict)
+    # Indexes on which any package may be. Sourcing finds out which are.
+    searched: tuple[HasIndex, ...] = ()
     # For a conda package, by its name: the same project from pip, should that serve better.
     from_pip: Mapping[str, Dependency] = field(default_factory=dict)
     # The packages that the project had from conda, and so never had to compile.
     prebuilt: frozenset[str] = frozenset()
+    # The lists and locks that were read.
     files: tuple[Path, ...] = ()
     # All that those files say, with what was not taken over, such as CUDA's pins.
     facts: tuple[Fact, ...] = ()
@@ -111,6 +107,8 @@ class Adoption:
     uses: tuple[UsedName, ...] = ()
     notes: tuple[Note, ...] = ()
     relaxed: tuple[Relaxed, ...] = ()
+    # About the project's code. `--strict` lets these pass.
+    warnings: tuple[str, ...] = ()
     # The Pythons that the project allows, where it gives a range. Newest first.
     pythons: tuple[str, ...] = values.PYTHONS
     # Whether it lists a whole conda environment, and not only what the project imports.
@@ -132,36 +130,17 @@ class Adoption:
                 str(self.from_pip[each.name]) if each.name in self.from_pip else None,
             )
             for each in self.dependencies
+            if not each.is_direct
         )
-
-    def with_wanted(self, wanted: Iterable[Wanted]) -> Adoption:
-        wanted = list(wanted)
-        return replace(
-            self,
-            dependencies=tuple(parse_dependency(each.text, each.where) for each in wanted),
-            from_pip={w.name: parse_dependency(w.from_pip, w.where) for w in wanted if w.from_pip},
-            prebuilt=frozenset(each.name for each in wanted if each.build),
-        )
-
-    @property
-    def report(self) -> list[str]:
-        alike: dict[str, list[Note]] = {}
-        for note in self.notes:
-            alike.setdefault(note.outcome, []).append(note)
-        lines = []
-        for note in self.notes:
-            if len(group := alike[note.outcome]) <= _MOST_ALIKE:
-                lines.append(f"{note.where}: {excerpt(note.text, 100)}: {note.outcome}")
-            elif note is group[0]:
-                names = ", ".join(values.conda_name(excerpt(each.text, 60)) for each in group)
-                lines.append(f"{note.where.rpartition(':')[0]}: {names}: each {note.outcome}")
-        return [redact(line) for line in lines]
 
     def with_keys(self, **keys: str | None) -> Adoption:
         return replace(self, keys=Target.from_keys({**self.keys.declared(), **keys}))
 
     def noting(self, notes: Iterable[Note] = (), relaxed: Iterable[Relaxed] = ()) -> Adoption:
         return replace(self, notes=(*self.notes, *notes), relaxed=(*self.relaxed, *relaxed))
+
+    def inferring(self, inferred: Iterable[Inferred]) -> Adoption:
+        return replace(self, inferred=(*self.inferred, *inferred))
 
     def changing(
         self, old: Dependency | Wanted, new: Dependency | str | None, why: str
@@ -174,15 +153,16 @@ class Adoption:
         relaxed = [each for each in self.relaxed if each != earlier]
         if was != now:
             relaxed.append(Relaxed(old.name, was, now, why))
-        return replace(self._exchanging(old, new), relaxed=tuple(dict.fromkeys(relaxed)))
+        return replace(self.exchanging(old, new), relaxed=tuple(dict.fromkeys(relaxed)))
 
     def taking_from_pip(self, name: str) -> Adoption:
         """Exchange one of `from_pip` for the conda package of that name."""
         old = next(each for each in self.dependencies if each.in_conda and each.name == name)
         others = {key: each for key, each in self.from_pip.items() if key != name}
-        moved = replace(self._exchanging(old, self.from_pip[name]), from_pip=others)
-        return moved.noting([Note(old.origin, old.conda_spec, "taken from pip")])
+        moved = replace(self.exchanging(old, self.from_pip[name]), from_pip=others)
+        return moved.noting([Note(old.origin, old.name, FROM_PIP)])
 
-    def _exchanging(self, old: Dependency, new: Dependency | None) -> Adoption:
-        kept = (new if each == old else each for each in self.dependencies)
+    def exchanging(self, old: Dependency, new: Dependency | None) -> Adoption:
+        """Silently, for a change that the project asked for."""
+        kept = (new if d.name == old.name and d == old else d for d in self.dependencies)
         return replace(self, dependencies=tuple(each for each in kept if each))

@@ -2,25 +2,33 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from envgen.base.versions import minor, numbers
-from envgen.base.wording import listing
 from envgen.catalog.load import load_catalog
-from envgen.catalog.packages import pip_name
+from envgen.catalog.packages import package_facts
 from envgen.catalog.stacks import TENSORFLOW
 from envgen.choose.plans import plan_targets
 from envgen.errors import InputError, NoFitError
 from envgen.model.plan import Plan
 from envgen.project.adopt import adopt
 from envgen.project.adoption import Adoption, Note, Relaxed
-from envgen.project.files import project_files, read_project_file
-from envgen.report import Reporter
+from envgen.project.facts import Needs, OptionalList
+from envgen.project.file import Reading
+from envgen.project.merging import combined, name_on_pip
+from envgen.project.optional import require_offered, selected
+from envgen.project.reading import read_paths
 from envgen.target import values
+from envgen.target.dependency import (
+    Dependency,
+    FromIndex,
+    FromPath,
+    parse_dependency,
+    relative_to_bundle,
+)
 from envgen.target.formats import Format
 from envgen.target.options import Target
 from envgen.target.spec import Spec, parse_target
@@ -45,63 +53,123 @@ class TargetLayers:
 Fit = Callable[[Adoption, TargetLayers], Adoption]
 
 
-def adopted(paths: Sequence[Path], setting: TargetLayers, reporter: Reporter) -> Adoption:
-    """No index is asked."""
-    files = tuple(_file_in(path, reporter) for path in paths)
-    lines = [line for file in files for line in read_project_file(file)]
-    spec = setting.spec(Target())
-    python = setting.given.python and values.python(setting.given.python)
-    adoption = _yielding_to(setting, replace(adopt(lines, spec.runs_on, python), files=files))
-    return _framed(_with_a_known_tensorflow(adoption), setting)
+def read_project(
+    paths: Sequence[Path], wanted: Sequence[OptionalList], layers: TargetLayers, bundle: Path
+) -> Adoption:
+    """All that the project declares, with its paths relative to the bundle."""
+    spec = layers.spec(Target())
+    reading = Reading(spec.runs_on)
+    facts = read_paths(paths, reading, on_gpu=bool(spec.gpus))
+    require_offered(wanted, facts)
+    python = layers.given.python and values.python(layers.given.python)
+    adoption = adopt(selected(facts, wanted), spec.runs_on, python)
+    taken = (fact.origin.file for fact in adoption.facts if not fact.only_with)
+    # The lists that are taken only by --group are opened apart from the others.
+    files = [
+        *reading.files,
+        *(path for path in taken if path.suffix in (".txt", ".in", ".yml", ".yaml")),
+    ]
+    return replace(
+        adoption,
+        dependencies=tuple(_relative(each, bundle) for each in adoption.dependencies),
+        files=tuple(dict.fromkeys(files)),
+    )
 
 
-def announce(adoption: Adoption, reporter: Reporter, *, strict: bool) -> None:
-    for line in adoption.report:
-        reporter.notice(line)
-    if strict and adoption.relaxed:
-        raise NoFitError(
-            "the project's packages cannot hold as written",
-            details=[f"{each.was}: {each.why}." for each in adoption.relaxed],
-            hint="mend those lines, or leave out --strict to have them loosened",
+def settled(
+    adoption: Adoption, paths: Sequence[Path], layers: TargetLayers, by_hand: Target
+) -> Adoption:
+    """Fitted to the user's options and to the matrices. `by_hand` has those set in envgen.yml."""
+    adoption = _yielding_keys(_yielding_pins(adoption, layers), layers, by_hand)
+    adoption = _without_tensorflow(adoption, layers)
+    if not adoption.facts:
+        raise InputError(
+            f"found no list of packages in {paths[0]}",
+            hint="name its requirements, environment.yml, pyproject.toml, Pipfile or setup.py",
         )
-    for each in adoption.relaxed:
-        reporter.warning(str(each))
+    return _framed(_with_a_known_tensorflow(adoption), layers)
 
 
-def _file_in(path: Path, reporter: Reporter) -> Path:
-    if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises for a name that is too long.)
-        return path
-    best, *others = project_files(path)
-    unread = f", and not {listing([p.name for p in others], 'or')}" if others else ""
-    reporter.notice(f"Reading {best}{unread}.")
-    return best
+def _relative(dependency: Dependency, bundle: Path) -> Dependency:
+    if not isinstance(dependency.source, FromPath):
+        return dependency
+    return parse_dependency(relative_to_bundle(str(dependency), bundle), dependency.origin)
 
 
-def _yielding_to(setting: TargetLayers, adoption: Adoption) -> Adoption:
-    """The user's own options and pins come before the project's."""
-    own = {pip_name(values.package_name(t)): t for t in (*setting.saved.add, *setting.given.add)}
-    wanted, notes = [], []
-    for each in adoption.wanted:
-        mine = own.get(pip_name(each.name))
-        # A bare name asks for no version.
-        if mine is None or (re.fullmatch(r"[\w.-]+", mine) and not each.in_conda):
-            wanted.append(each)
-        elif mine != each.text:
-            notes.append(Note(each.where, each.text, f"left out; you have {mine} under add:"))
-    options, keys = setting.given.declared(), adoption.keys.declared()
-    given = dict.fromkeys(options.keys() & keys.keys())
-    for key in (key for key in given if options[key] != keys[key]):
-        became = f"became {key}: {keys[key]}"
-        overruled = f"left out; you gave --{key} {options[key]}"
-        told = (
-            replace(n, outcome=overruled) if n.outcome.endswith(became) else n
-            for n in adoption.notes
-        )
-        adoption = replace(adoption, notes=tuple(told))
-    if adoption.keys.tensorflow and setting.spec(Target()).backend != TENSORFLOW:
-        why = "Keras runs on another back end here"
-        adoption = _moved(adoption, "tensorflow", None, why)
-    return adoption.with_keys(**given).noting(notes).with_wanted(wanted)
+def _yielding_pins(adoption: Adoption, layers: TargetLayers) -> Adoption:
+    """The user's own entries come before the project's."""
+    own = [parse_dependency(text) for text in (*layers.saved.add, *layers.given.add)]
+    by_name = {name_on_pip(each): each for each in own if each.name}
+    places = {each.source.path for each in own if isinstance(each.source, FromPath)}
+    for each in adoption.dependencies:
+        mine = by_name.get(name_on_pip(each))
+        if isinstance(each.source, FromPath) and each.source.path in places:
+            adoption = adoption.exchanging(each, None)
+        elif (
+            mine
+            and each.is_direct
+            and mine.source == FromIndex()
+            and str(mine) not in layers.given.add
+        ):
+            raise InputError(
+                f"{each.origin} takes {each.name} from {each}, and envgen.yml has it from an index",
+                hint=f"they may be different packages: first run `envgen remove {each.name}`",
+            )
+        # A bare name asks for no version, so the project's holds beside it.
+        elif mine and (mine == each or mine != Dependency(mine.name) or each.in_conda):
+            adoption = _giving_way(adoption, each, mine, is_given=str(mine) in layers.given.add)
+    return adoption
+
+
+def _giving_way(
+    adoption: Adoption, theirs: Dependency, mine: Dependency, is_given: bool
+) -> Adoption:
+    both = combined(mine, theirs)
+    if both == mine or (both and mine.in_conda != theirs.in_conda and not theirs.specifier):
+        return adoption.exchanging(theirs, None)
+    if both and mine.in_conda == theirs.in_conda:
+        return adoption
+    if is_given:
+        note = Note(theirs.origin, str(theirs), f"left out; you gave --add {mine}")
+        return adoption.exchanging(theirs, None).noting([note])
+    why = f"envgen.yml has {mine}, which `envgen remove {mine.name}` takes out"
+    return adoption.changing(theirs, None, why)
+
+
+def _yielding_keys(adoption: Adoption, layers: TargetLayers, by_hand: Target) -> Adoption:
+    options, keys = layers.given.declared(), adoption.keys.declared()
+    overruled = [key for key in keys if key in options and key != "indexes"]
+    for key in (key for key in overruled if options[key] != keys[key]):
+        was = f"{key} {keys[key]}"
+        if options[key] == by_hand.declared().get(key):
+            why = f"envgen.yml has {key}: {options[key]}"
+            adoption = adoption.noting(relaxed=[Relaxed(key, was, f"{key} {options[key]}", why)])
+        else:
+            adoption = adoption.noting(
+                [Note("", was, f"left out; you gave --{key} {options[key]}")]
+            )
+    if "keras" in options:
+        for each in adoption.dependencies:
+            if each.name in ("keras", "tf-keras") and not each.is_direct:
+                note = Note(
+                    each.origin, str(each), f"left out; you gave --keras {options['keras']}"
+                )
+                adoption = adoption.exchanging(each, None).noting([note])
+    return adoption.with_keys(**dict.fromkeys(overruled))
+
+
+def _without_tensorflow(adoption: Adoption, layers: TargetLayers) -> Adoption:
+    """For a target on another back end."""
+    if layers.spec(Target()).backend == TENSORFLOW:
+        return adoption
+    lines = (fact for fact in adoption.facts if isinstance(fact, Needs) and not fact.only_with)
+    why = "Keras runs on another back end here"
+    relaxed = [
+        Relaxed("tensorflow", line.text, None, why)
+        for line in lines
+        if line.dependency.name in package_facts().tensorflows
+    ]
+    return adoption.with_keys(tensorflow=None).noting(relaxed=relaxed[:1])
 
 
 def _with_a_known_tensorflow(adoption: Adoption) -> Adoption:
@@ -115,43 +183,53 @@ def _with_a_known_tensorflow(adoption: Adoption) -> Adoption:
     return _moved(adoption, "tensorflow", series[1], "envgen knows no such release of it")
 
 
-def _framed(adoption: Adoption, setting: TargetLayers) -> Adoption:
+def _framed(adoption: Adoption, layers: TargetLayers) -> Adoption:
     """Loosen Keras and Python until a stack fits. TensorFlow stays: the code is for it."""
     failure = None
-    for candidate in _loosenings(adoption, setting):
+    for candidate in _loosenings(adoption, layers):
         try:
-            python = _plan(candidate, setting).choice.python
+            python = _plan(candidate, layers).choice.python
         except (NoFitError, InputError) as error:
             failure = error
             continue
-        if python in candidate.pythons or candidate.keys.python or setting.given.python:
+        if python in candidate.pythons or candidate.keys.python or layers.given.python:
             return candidate
     freed = adoption.with_keys(python=None, keras=None)
-    _plan(freed, setting)
+    _plan(freed, layers)
     assert failure, "the last loosening allows any Python"
     raise failure
 
 
-def _loosenings(adoption: Adoption, setting: TargetLayers) -> Iterator[Adoption]:
+def _loosenings(adoption: Adoption, layers: TargetLayers) -> Iterator[Adoption]:
     own = adoption.keys.keras
     steps = [".".join(own.split(".")[:n]) for n in (2, 1)] if own else []
     why = "no TensorFlow that fits here works with it"
     kerases = [
-        _moved(adoption, "keras", now, why)
+        _moved(_without_keras_pin(adoption), "keras", now, why)
         for now in dict.fromkeys([*steps, None])
         if own and now != own
     ]
+    if own and own.count(".") == 2:
+        # The matrices may know only its series, and the index that very release.
+        pin = Dependency("keras", f"=={own}")
+        pinned = replace(adoption, dependencies=(*_without_keras_pin(adoption).dependencies, pin))
+        kerases.insert(0, pinned.with_keys(keras=steps[0]))
     for each in (adoption, *kerases):
         yield each
-        if not each.keys.python and not setting.given.python and each.pythons != values.PYTHONS:
+        if not each.keys.python and not layers.given.python and each.pythons != values.PYTHONS:
             yield from (each.with_keys(python=python) for python in each.pythons)
-    if setting.given.python:
+    if layers.given.python:
         return
     was = adoption.keys.python or adoption.pythons[0]
     why = "no TensorFlow that fits here has a build for it"
     for each in (adoption, *kerases):
         for python in sorted(values.PYTHONS, key=lambda p: _distance(p, was)):
             yield _moved(each.with_keys(python=was), "python", python, why)
+
+
+def _without_keras_pin(adoption: Adoption) -> Adoption:
+    kept = (each for each in adoption.dependencies if each.name != "keras" or each.is_direct)
+    return replace(adoption, dependencies=tuple(kept))
 
 
 def _distance(python: str, other: str) -> int:
@@ -165,5 +243,5 @@ def _moved(adoption: Adoption, key: str, now: str | None, why: str) -> Adoption:
     return adoption.with_keys(**{key: now}).noting(relaxed=[relaxed])
 
 
-def _plan(adoption: Adoption, setting: TargetLayers) -> Plan:
-    return plan_targets([setting.spec(adoption.keys)], load_catalog(), {}, False)[0]
+def _plan(adoption: Adoption, layers: TargetLayers) -> Plan:
+    return plan_targets([layers.spec(adoption.keys)], load_catalog(), {}, False)[0]

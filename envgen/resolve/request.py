@@ -10,9 +10,12 @@ from pathlib import Path
 from envgen import frontends
 from envgen.base.textfile import read_text
 from envgen.base.wording import listing
+from envgen.bundle.adopted import Adopted
+from envgen.bundle.finding import DEFAULT_BUNDLE
 from envgen.bundle.record import Record
 from envgen.catalog.cuda import cuda_releases
 from envgen.catalog.load import load_catalog
+from envgen.catalog.packages import package_facts
 from envgen.catalog.platforms import platform_of
 from envgen.catalog.stacks import TENSORFLOW, TENSORFLOW_ON_GPU, Line
 from envgen.catalog.systems import systems
@@ -22,10 +25,15 @@ from envgen.hardware.gpu import Machine
 from envgen.hardware.refusals import own_route
 from envgen.hardware.smi import parse_report
 from envgen.project.adoption import Adoption
+from envgen.project.announcing import announce
+from envgen.project.facts import OptionalList
+from envgen.project.merging import name_on_pip
 from envgen.report import Reporter
-from envgen.resolve.adopting import Fit, TargetLayers, adopted, announce
+from envgen.resolve.adopting import Fit, TargetLayers, read_project, settled
+from envgen.resolve.readopting import Earlier, as_json, described, earlier
 from envgen.target import values
-from envgen.target.manifest import Manifest, with_keys
+from envgen.target.dependency import FromIndex, parse_dependency
+from envgen.target.manifest import Manifest, with_keys, without_packages
 from envgen.target.options import Target
 from envgen.target.osnames import LABELS, System, parse_os
 from envgen.target.spec import validate_target
@@ -59,11 +67,39 @@ class Declaration:
     # Both are None without --from.
     adoption: Adoption | None = None
     layers: TargetLayers | None = None
+    # What the bundle's record says of earlier adoptions, and will say of this one's files.
+    recorded: tuple[Adopted, ...] = ()
+    described: Adopted = field(default_factory=Adopted)
+    earlier: Earlier = field(default_factory=Earlier)
 
     def manifest(self, adoption: Adoption | None = None) -> Manifest:
         """envgen.yml as it would be with this adoption in place of its own."""
         adoption = adoption or self.adoption or Adoption()
-        return with_keys(self.saved, adoption.target.updated(self.given), self.request.label)
+        target, label = adoption.target.updated(self.given), self.request.label
+        written, now = self.earlier.written, target.declared()
+        manifest = self.saved
+        if stale := {*written.add} - {*target.add}:
+            manifest = without_packages(manifest, label, stale)
+        gone = [key for key in written.declared() if key != "add" and key not in now]
+        if written.indexes and written.indexes != target.indexes:
+            gone.append("indexes")
+        if gone:
+            manifest = with_keys(manifest, Target(), label, list(dict.fromkeys(gone)))
+        return with_keys(manifest, target, label)
+
+    def adopted(self, fitted: Adoption | None = None) -> tuple[Adopted, ...]:
+        """For the bundle's record."""
+        adoption = fitted or self.adoption
+        if not adoption or not self.layers:
+            return self.recorded
+        had = as_json(self.layers.saved)
+        keys = {
+            key: value for key, value in as_json(adoption.keys).items() if had.get(key) != value
+        }
+        add = tuple(text for text in adoption.target.add if text not in self.layers.saved.add)
+        now = replace(self.described, add=add, keys=keys, uses=adoption.uses)
+        others = (each for each in self.recorded if each not in (*self.earlier.replaced, now))
+        return (*others, now)
 
     def settle(self, reporter: Reporter, fitted: Adoption | None = None) -> Manifest:
         """Tell the user what became of the project, or refuse it under --strict."""
@@ -90,7 +126,7 @@ def read_request(
 ) -> Declaration:
     """No index is asked. The record tells what an earlier --from wrote into envgen.yml."""
     manifest, label, given = saved or Manifest(), request.label, request.target
-    validate_target(given)
+    _check_request(request)
     machine = read_machine(request.from_smi) if request.from_smi else None
     if machine:
         given = Target(gpu=gpu_names(machine), os=machine.os, driver=machine.driver).updated(given)
@@ -119,12 +155,44 @@ def read_request(
     targets = with_keys(manifest, given, label).targets().values()
     for text in dict.fromkeys(target.os for target in targets):
         _warn_of_unread_words(text or "linux", reporter)
-    if not request.from_files:
-        return Declaration(request, manifest, given)
-    layers = _layers(manifest, given, label)
-    return Declaration(
-        request, manifest, given, adopted(request.from_files, layers, reporter), layers
-    )
+    read = Declaration(request, manifest, given, recorded=record.adopted if record else ())
+    return _with_project(read, bundle or Path(DEFAULT_BUNDLE)) if request.from_files else read
+
+
+def _with_project(read: Declaration, bundle: Path) -> Declaration:
+    request, label = read.request, read.request.label
+    layers = _layers(read.saved, read.given, label)
+    wanted = [OptionalList("extra", name) for name in request.extras]
+    wanted += [OptionalList("group", name) for name in request.groups]
+    adoption = read_project(request.from_files, wanted, layers, bundle)
+    now = described(bundle, label, request.from_files, adoption.files)
+    now = replace(now, extras=tuple(request.extras), groups=tuple(request.groups))
+    before = earlier(now, read.recorded, layers.saved)
+    # Another file's pin of a package is not the user's own either.
+    names = set(map(name_on_pip, adoption.dependencies)) - {""}
+    rivals = [t for t in before.from_others if name_on_pip(parse_dependency(t)) in names]
+    before = replace(before, written=before.written.updated(Target(add=rivals)))
+    given = before.overruled.updated(layers.given)
+    layers = replace(layers, saved=before.removed_from(layers.saved), given=given)
+    adoption = settled(before.carried_into(adoption), request.from_files, layers, before.overruled)
+    return replace(read, adoption=adoption, layers=layers, described=now, earlier=before)
+
+
+def _check_request(request: Request) -> None:
+    validate_target(request.target)
+    if (request.extras or request.groups) and not request.from_files:
+        raise InputError("--extra and --group choose among a project's lists", hint="add --from .")
+    refuse_stand_ins(request.target)
+
+
+def refuse_stand_ins(target: Target) -> None:
+    for each in map(parse_dependency, target.add):
+        meant = package_facts().stand_ins.get(each.name)
+        if meant and each.source == FromIndex():
+            raise InputError(
+                f"{each.name} on the package index holds nothing, and refuses to install",
+                hint=f"add {meant} instead",
+            )
 
 
 def _is_another_system(new: str, old: str) -> bool:

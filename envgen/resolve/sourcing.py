@@ -15,6 +15,7 @@ from envgen.project import ranges
 from envgen.project.adoption import Adoption, Note, Relaxed, Wanted
 from envgen.solve.session import Solvers
 from envgen.target import values
+from envgen.target.dependency import parse_dependency
 from envgen.target.osnames import LABELS
 from envgen.target.spec import Spec
 
@@ -34,9 +35,14 @@ def sourced(adoption: Adoption, spec: Spec, solvers: Solvers) -> Adoption:
     kept = [placed for each in adoption.wanted if (placed := sorter.place(each))]
     redone = {note.where for note in sorter.notes}
     notes = (note for note in adoption.notes if note.where not in redone)
-    return replace(adoption.with_wanted(kept), notes=tuple(notes)).noting(
-        sorter.notes, sorter.relaxed
-    )
+    direct = (each for each in adoption.dependencies if each.is_direct)
+    return replace(
+        adoption,
+        dependencies=(*(parse_dependency(each.text, each.where) for each in kept), *direct),
+        from_pip={w.name: parse_dependency(w.from_pip, w.where) for w in kept if w.from_pip},
+        prebuilt=frozenset(each.name for each in kept if each.build),
+        notes=tuple(notes),
+    ).noting(sorter.notes, sorter.relaxed)
 
 
 def _is_python(wanted: Wanted, uses_python: dict[str, bool]) -> bool | None:
@@ -64,7 +70,7 @@ class _Sorter:
         if not values.may_apply(Requirement(wanted.text), self._spec.runs_on, self._spec.python):
             return wanted
         project = self._solvers.projects.get(name)
-        if project and not project.releases and not self._solvers.network.has_folders:
+        if project and not project.releases:
             return self._dropped(wanted, "no package index has it")
         return self._for_this_system(wanted, project)
 
