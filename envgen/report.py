@@ -1,4 +1,4 @@
-"""How workflows tell their caller what is going on."""
+"""How commands tell their caller what is going on."""
 
 from __future__ import annotations
 
@@ -11,6 +11,12 @@ class Reporter:
 
     def step(self, message: str) -> None:
         """A piece of work starts."""
+
+    def progress(self, done: float, total: float) -> None:
+        """How much of that work is done."""
+
+    def detail(self, message: str) -> None:
+        """Something that only a user who asks for everything wants to read."""
 
     def notice(self, message: str) -> None:
         """Something was decided for the user."""

@@ -10,10 +10,11 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NoReturn
 
+from envgen.base.teeing import Tee
 from envgen.base.wording import quoted
 from envgen.errors import ToolError, redact
 
@@ -42,11 +43,24 @@ class Result:
 
 _locks: ContextVar[tuple[int, ...] | None] = ContextVar("locks", default=None)
 _watchers: list[Callable[[str], None]] = []
+_clearers: list[Callable[[], None]] = []
 
 
 def watch(show: Callable[[str], None]) -> None:
     """From now on, show each command and then its output, without credentials."""
     _watchers[:] = [show]
+
+
+def before_sharing_the_terminal(clear: Callable[[], None]) -> None:
+    """From now on, call this before a program that draws on the terminal itself."""
+    _clearers[:] = [clear]
+
+
+def _free_the_terminal() -> None:
+    for clear in _clearers:
+        clear()
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        stream.flush()
 
 
 def is_watched() -> bool:
@@ -61,13 +75,20 @@ def run(
     cwd: Path | None = None,
     stdin: str = "",
     show_stderr: bool = False,
+    private: bool = False,
 ) -> Result:
-    """Run a program without a shell. `env` is laid over this process's variables."""
+    """Run a program without a shell. `env` is laid over this process's variables.
+
+    A `private` program prints a secret, so its standard output is never shown.
+    """
+    if show_stderr:
+        _free_the_terminal()
     line = " ".join(map(quoted, command))
     _trace(f"$ {line}", ("<", stdin))
     result = _run(command, timeout, env, cwd, stdin, show_stderr)
     ending = "ran out of time" if result.code is None else f"ended with status {result.code}"
-    return _traced(command, ending, result)
+    _traced(command, ending, replace(result, stdout="") if private else result)
+    return result
 
 
 class Conversation:
@@ -101,17 +122,41 @@ class Conversation:
 
 def attached(command: Sequence[str], env: Variables) -> int:
     """Run a program on this one's streams. Ctrl-C is the program's to answer."""
+    return _attended(command, env, None, None)[0]
+
+
+def overheard(command: Sequence[str], env: Variables) -> Result:
+    """As `attached`, and the result has the end of each stream. Ctrl-C then stops envgen too."""
+    out, err = Tee(1), Tee(2)
+    try:
+        # Python holds its output back when that goes to a pipe.
+        unbuffered = {"PYTHONUNBUFFERED": "1", **env}
+        code, was_interrupted = _attended(command, unbuffered, out.inlet, err.inlet)
+    finally:
+        said = _text(out.close()), _text(err.close())
+    if was_interrupted:
+        raise KeyboardInterrupt
+    return Result(code, *said)
+
+
+def _attended(
+    command: Sequence[str], env: Variables, stdout: int | None, stderr: int | None
+) -> tuple[int, bool]:
+    """The program's exit status, and whether Ctrl-C was pressed while it ran."""
+    _free_the_terminal()
     _trace("$ " + " ".join(map(quoted, command)))
-    with subprocess.Popen(command, env=_variables(env)) as child:
+    was_interrupted = False
+    with subprocess.Popen(command, env=_variables(env), stdout=stdout, stderr=stderr) as child:
         while True:
-            with suppress(KeyboardInterrupt):
-                return child.wait()
+            try:
+                return child.wait(), was_interrupted
+            except KeyboardInterrupt:
+                was_interrupted = True
 
 
 def hand_over(command: Sequence[str], env: Variables) -> NoReturn:
     """Become that program. Windows cannot, so there it waits and takes the program's status."""
-    sys.stdout.flush()
-    sys.stderr.flush()
+    _free_the_terminal()
     if sys.platform == "win32":
         status = attached(command, env)
         os._exit(status - 2**32 if status >= 2**31 else status)

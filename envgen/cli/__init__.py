@@ -34,6 +34,8 @@ def main() -> None:
     except BrokenPipeError:
         _discard_output()
         status = ExitCode.FAULT
+    finally:
+        output.end_progress()
     sys.exit(status)
 
 

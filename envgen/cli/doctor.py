@@ -11,7 +11,7 @@ import typer
 from envgen.base.folders import user_path
 from envgen.cli import options
 from envgen.cli.bundles import finish_with_findings
-from envgen.cli.output import Console
+from envgen.cli.output import Console, line
 from envgen.errors import ExitCode, InputError
 from envgen.findings import has_error
 
@@ -72,6 +72,6 @@ def doctor(
     if not report:
         finish_with_findings(found.findings, as_json)
         return
-    print(markdown.as_markdown(found.findings, found.facts))
+    line(markdown.as_markdown(found.findings, found.facts))
     if has_error(found.findings):
         raise typer.Exit(ExitCode.FAULT)

@@ -9,15 +9,19 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from envgen.base import process
 from envgen.errors import EnvgenError, redact
 from envgen.report import Reporter
 
+if TYPE_CHECKING:
+    from envgen.cli.progress import Line
+
 _COLOURS = {"error": "1;31", "warning": "1;33", "hint": "1;36", "info": "1;36", "bold": "1"}
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _WIDEST = 100
+_waiting: list[Line] = []
 
 
 def styled(text: str, style: str, stream: TextIO | None = None) -> str:
@@ -27,6 +31,23 @@ def styled(text: str, style: str, stream: TextIO | None = None) -> str:
     if plain or not (stream or sys.stdout).isatty():
         return text
     return f"\x1b[{_COLOURS[style]}m{text}\x1b[0m"
+
+
+def line(text: str, stream: TextIO | None = None) -> None:
+    """As it is, in the place of any progress that is showing."""
+    end_progress()
+    print(text, file=stream)
+
+
+def end_progress() -> None:
+    while _waiting:
+        _waiting.pop().erase()
+
+
+def _keep_the_step() -> None:
+    """An installer's own progress needs a title."""
+    for text in [each.text for each in _waiting]:
+        say(f"{text}...", error=True)
 
 
 def say(text: str = "", first: str = "", rest: str | None = None, error: bool = False) -> None:
@@ -40,27 +61,27 @@ def say(text: str = "", first: str = "", rest: str | None = None, error: bool = 
         wrapper.break_long_words = wrapper.break_on_hyphens = False
         text = wrapper.fill(text)[len(first) :]
     label = first.rstrip(": ")
-    print(styled(first, label, stream) if label in _COLOURS else first, text, sep="", file=stream)
+    line((styled(first, label, stream) if label in _COLOURS else first) + text, stream)
 
 
 def heading(text: str) -> None:
-    print(styled(text, "bold"))
+    line(styled(text, "bold"))
 
 
 def bullets(lines: Iterable[str]) -> None:
-    for line in lines:
-        say(line, "  - ")
+    for each in lines:
+        say(each, "  - ")
 
 
 def table(rows: Sequence[Sequence[str]], indent: str = "") -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         cells = (cell.ljust(width) for cell, width in zip(row, widths, strict=True))
-        print(indent + "  ".join(cells).rstrip())
+        line(indent + "  ".join(cells).rstrip())
 
 
 def show_json(value: object) -> None:
-    print(json.dumps(_redacted(value), indent=2))
+    line(json.dumps(_redacted(value), indent=2))
 
 
 def _redacted(value: object) -> object:
@@ -73,19 +94,17 @@ def _redacted(value: object) -> object:
 
 def show_error(error: EnvgenError) -> None:
     hidden = () if process.is_watched() else error.solver_text
-    details = [line for line in error.details if line not in hidden]
+    details = [each for each in error.details if each not in hidden]
     say(error.message, "error: ", "  ", error=True)
-    for line in details:
-        say(line, "  ", error=True)
-    if hidden:
-        say("(--verbose shows the package solver's own words)", "  ", error=True)
+    for each in details:
+        say(each, "  ", error=True)
     if error.hint:
         say(error.hint, "hint: ", "  ", error=True)
 
 
 def command(lead: str, words: str) -> None:
     """On one line, since a wrapped command cannot be pasted."""
-    print(lead, _CONTROL.sub("?", redact(words)))
+    line(_CONTROL.sub("?", redact(f"{lead} {words}")))
 
 
 def show_traced(text: str) -> None:
@@ -96,13 +115,35 @@ def show_traced(text: str) -> None:
 class Console(Reporter):
     def __init__(self) -> None:
         # What a program draws for itself cannot be redacted or repeated.
-        self.shows_progress = sys.stderr.isatty() and not process.is_watched()
+        is_capable = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        self.shows_progress = is_capable and not process.is_watched()
+        process.before_sharing_the_terminal(_keep_the_step)
 
     def step(self, message: str) -> None:
-        say(f"{message}...", error=True)
+        if not self.shows_progress:
+            say(f"{message}...", error=True)
+            return
+        from envgen.cli.progress import Line  # `envgen run` does not wait for rich.
+
+        end_progress()
+        _waiting.append(Line(_CONTROL.sub("?", redact(message))))
+
+    def progress(self, done: float, total: float) -> None:
+        for each in _waiting:
+            each.fill(done, total)
+
+    def detail(self, message: str) -> None:
+        if process.is_watched():
+            say(message, "", "  ", error=True)
 
     def notice(self, message: str) -> None:
-        say(message, "", "  ", error=True)
+        self._between_steps(message, "")
 
     def warning(self, message: str) -> None:
-        say(message, "warning: ", "  ", error=True)
+        self._between_steps(message, "warning: ")
+
+    def _between_steps(self, message: str, label: str) -> None:
+        going_on = [each.text for each in _waiting]
+        say(message, label, "  ", error=True)
+        for text in going_on:
+            self.step(text)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from envgen.bundle.finding import command_for, naming
-from envgen.cli.output import Console, bullets, command, heading, say, table
+from envgen.cli.output import Console, bullets, command, heading, line, say, table
 from envgen.findings import Finding
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def show_plan(targets: Sequence[Summary], bundle: Path) -> None:
         if target.rejected:
             say()
             heading(f"Why not a newer {BACKENDS[target.backend]}")
-            bullets(naming(bundle, line) for line in _grouped(target.rejected))
+            bullets(naming(bundle, text) for text in _grouped(target.rejected))
         if target.warnings:
             say()
             heading("Warnings")
@@ -77,12 +77,12 @@ def show_changes(changes: Sequence[Change]) -> None:
     """Markdown, for a pull request."""
     for label, group in groupby(changes, key=lambda change: change.target):
         if label:
-            print(f"\n**{label}**\n")
+            line(f"\n**{label}**\n")
         rows = [("Package", "From", "Old", "New")]
         rows += [(c.name, c.manager, c.old or "(added)", c.new or "(removed)") for c in group]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         for row in (rows[0], ["-" * width for width in widths], *rows[1:]):
-            print("|", " | ".join(map(str.ljust, row, widths)), "|")
+            line(f"| {' | '.join(map(str.ljust, row, widths))} |")
 
 
 def show_findings(findings: Sequence[Finding]) -> None:
@@ -92,15 +92,14 @@ def show_findings(findings: Sequence[Finding]) -> None:
     ):
         say(f"{cause} [{code}]", f"{severity}: ", "  ")
         for finding in group:
-            for line in finding.evidence.splitlines():
-                say(line, "  | ")
-        *advice, last = fix.splitlines() or [""]
-        for number, line in enumerate([*advice, last] if fix else []):
+            for text in finding.evidence.splitlines():
+                say(text, "  | ")
+        for number, text in enumerate(fix.splitlines()):
             first = "       " if number else "  fix: "
-            if line.startswith("envgen ") or " -m pip install " in line:
-                print(first + line)  # A wrapped command cannot be pasted.
+            if text.startswith("envgen ") or " -m pip install " in text:
+                line(first + text)  # A wrapped command cannot be pasted.
             else:
-                say(line, first)
+                say(text, first)
 
 
 def show_synced(synced: Synced, stages_shown: bool, *, with_changes: bool) -> None:

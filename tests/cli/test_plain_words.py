@@ -5,7 +5,7 @@ import re
 import pytest
 from ruamel.yaml import YAML
 
-from envgen.solve.failures import network_cause
+from envgen.base.networkfaults import network_cause
 from tests.support.running import LINUX, T1000, WINDOWS, envgen
 
 pytestmark = pytest.mark.usefixtures("alone")
