@@ -23,6 +23,7 @@ lint: $(READY)
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/deptry envgen
 
 test-install: $(READY) ## real environments, the other real solves, and a kill at every step
 	$(PYTEST) -n 3 --dist loadfile --no-loadscope-reorder \

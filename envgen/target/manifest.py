@@ -25,6 +25,8 @@ from envgen.target.spec import Spec, parse_target
 
 FILE_NAME = "envgen.yml"
 MAX_TARGETS = 100
+FIRST_TARGET = "main"
+_OF_A_MACHINE = ("gpu", "os", "arch", "glibc", "driver", "cuda", "cuda-from")
 _TOP_KEYS = ("format", "targets", "same-tensorflow")
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 SCHEMA_FILE = "envgen.schema.json"
@@ -124,6 +126,13 @@ def with_keys(
             hint="list only the packages that the project imports",
         )
     return parse_manifest(output.getvalue())
+
+
+def as_team(manifest: Manifest) -> Manifest:
+    """Its one machine becomes the target FIRST_TARGET, and its other keys are shared."""
+    own = {key: value for key, value in manifest.common.declared().items() if key in _OF_A_MACHINE}
+    shared = with_keys(manifest, Target(), without=list(own))
+    return with_keys(shared, Target.from_keys(own), FIRST_TARGET)
 
 
 def without_packages(manifest: Manifest, label: str | None, unwanted: Collection[str]) -> Manifest:

@@ -10,6 +10,7 @@ from envgen.catalog.stacks import TENSORFLOW_ON_GPU
 from envgen.target import values
 from envgen.target.manifest import (
     Manifest,
+    as_team,
     parse_manifest,
     read_manifest,
     with_keys,
@@ -304,3 +305,11 @@ def test_an_index_gains_packages_and_keeps_its_address_and_comments():
 def test_an_unknown_index_needs_its_address():
     with pytest.raises(InputError, match="--index lab=URL"):
         with_keys(Manifest(), Target(indexes=[Index("lab", "", ("a",))]))
+
+
+def test_one_machine_becomes_a_teams_first_target():
+    alone = parse_manifest("# ours\ngpu: T4  # cloud\nos: linux\ndriver: 535\nadd: [tqdm]\n")
+    team = as_team(alone)
+    assert team.common == Target(add="tqdm")
+    assert team.named == {"main": Target(gpu="T4", os="linux", driver="535")}
+    assert "# ours" in team.text and "# cloud" in team.text
