@@ -11,6 +11,7 @@ from packaging.requirements import Requirement
 from envgen.catalog.platforms import Platform
 from envgen.errors import InputError
 from envgen.index.archives import metadata_in, read_members, without_address
+from envgen.project.package import is_package, read_package
 from envgen.target.dependency import Dependency, FromIndex, parse_dependency
 
 # The files near the top of an archive from which a package's name and needs may be read.
@@ -33,8 +34,6 @@ class Described:
 
 
 def describe_folder(folder: Path, platform: Platform) -> Described:
-    from envgen.project.package import read_package
-
     package = read_package(folder, platform)
     needs = [("", need) for need in package.needs]
     needs += [(extra, need) for extra, own in package.extras.items() for need in own]
@@ -75,8 +74,6 @@ def describe_archive(path: Path, platform: Platform) -> Described:
 
 def _describe_snapshot(path: Path, platform: Platform) -> Described:
     """A repository's web site offers archives that hold only the project's own files."""
-    from envgen.project.package import is_package
-
     with path.open("rb") as content:
         texts = {} if path.suffix == ".whl" else read_members(path.name, content, _TEXTS)
     with tempfile.TemporaryDirectory(prefix="envgen-") as name:
