@@ -41,7 +41,6 @@ from envgen.target.dependency import FromGit, FromPath
 from envgen.target.manifest import FILE_NAME as MANIFEST
 
 _AT_ONCE = 4
-_STEPS_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -157,9 +156,7 @@ def _fetched(
         try:
             for future in as_completed(running):
                 done[running[future]] = future.result()
-                if len(done) % max(1, len(jobs) // _STEPS_SHOWN) == 0 or len(done) == len(jobs):
-                    so_far = size(sum(member.size for member in done))
-                    reporter.notice(f"  {len(done)} of {len(jobs)} packages, {so_far}")
+                reporter.progress(len(done), len(jobs))
         finally:
             stop.set()
             pool.shutdown(cancel_futures=True)
