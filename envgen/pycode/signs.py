@@ -34,13 +34,16 @@ class Sign:
     keys: tuple[str, ...] = ()
     defines: tuple[str, ...] = ()
     versions: str = ""
-    in_tensorflow: str | None = None
+    in_tensorflow: str = ""
     why: str = ""
     quiet: bool = False
     only_with: str = ""
     unless: tuple[str, ...] = ()
     pip: tuple[str, ...] = ()
     conda: tuple[str, ...] = ()
+
+    def versions_of(self, root: str) -> str:
+        return self.in_tensorflow if self.in_tensorflow and "tensorflow" in root else self.versions
 
 
 @dataclass(frozen=True)
