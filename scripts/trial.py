@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+import envgen
 from envgen.base.network import read_network
 from envgen.bundle.record import read_record
 from envgen.bundle.write import write_bundle
@@ -18,7 +19,6 @@ from envgen.catalog.stacks import TENSORFLOW, Keras, Stack
 from envgen.choose.explain import explain
 from envgen.choose.ranking import Ranking
 from envgen.choose.rules import try_stack
-from envgen.commands.install import install_bundle
 from envgen.environment.build import build_conda
 from envgen.environment.location import set_listed
 from envgen.environment.smoke import run_smoke_test
@@ -219,7 +219,7 @@ def _under_wine(run: Run, stack: Stack, folder: Path) -> Run:
 
 
 def _install(bundle: Path, prefix: Path) -> Report:
-    report = install_bundle(bundle, QUIET, prefix=prefix, allow_cpu=True).smoke_test
+    report = envgen.install(bundle, prefix=prefix, allow_cpu=True).smoke_test
     set_listed(prefix, listed=False)
     return report
 

@@ -191,7 +191,7 @@ def try_bundle(bundle: Path, work: Path) -> tuple[Report, Report]:
     driver, folder = standin.build(work / "driver", windows=True), target.folder(bundle)
     card = next((card for card in target.summary.cards if card.usable), None)
     with started(work / "prefix") as wine:
-        on_cpu = wine.smoke_test(folder, environment, *["--allow-cpu"] * bool(card))
+        on_cpu = wine.smoke_test(folder, environment, *(["--allow-cpu"] if card else []))
         if card is None:
             return on_cpu, on_cpu
         posing = {"STANDIN_GPU": card.name, "STANDIN_CC": str(card.compute_capability)}

@@ -11,6 +11,8 @@ from envgen.catalog.stacks import Stack
 from envgen.model.plan import Plan
 
 SMOKE_PARTS: Sequence[str] = ("smoke/on_tensorflow", "smoke/uses")
+# The uses of packages are written for TensorFlow 2's API, so there packages are only imported.
+API_1_SMOKE_PARTS: Sequence[str] = ("smoke/on_tensorflow", "smoke/tensorflow_1")
 
 
 def requirements(plan: Plan) -> Iterator[str]:

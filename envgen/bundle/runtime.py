@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from envgen import frontends
-from envgen.backends import backend_of, torch
+from envgen.backends import backend_of, tensorflow, torch
 from envgen.base.data import TEMPLATES
 from envgen.base.joining import join_script, with_siblings
 from envgen.base.versions import numbers
@@ -21,6 +21,7 @@ from envgen.catalog.imports import import_facts
 from envgen.catalog.load import load_catalog
 from envgen.catalog.packages import package_facts, pip_name, unmet_needs
 from envgen.catalog.stacks import TENSORFLOW, Stack
+from envgen.catalog.tensorflow1 import Host, tensorflow_1
 from envgen.choose.cards import compile_fault, driver_cuda, kernel_objection
 from envgen.hardware.catalog import capabilities, describe
 from envgen.hardware.gpu import Gpu
@@ -44,6 +45,7 @@ _SMOKE_PARTS = (
     "smoke/worker",
     "smoke/installed",
     "smoke/driver",
+    "smoke/changes",
     "smoke/run",
     "smoke/environment",
     "smoke/loading",
@@ -65,9 +67,29 @@ if __name__ == "__main__":
     sys.path[:1] = [one for one in sys.path[:1] if os.path.realpath(one) != _own_folder]'''
 
 
-def hook_wheel(settings: Mapping[str, object]) -> tuple[str, str, bytes]:
-    """The version, file name and bytes of the wheel. The version follows from the contents."""
-    files = _hook_code()
+def hook_wheel_of(plan: Plan) -> tuple[str, str, bytes]:
+    environment = dict(backend_of(plan.stack).hook_variables(plan))
+    if plan.choice.compiles_ptx:
+        # With the driver's default cache, the compiling would repeat at every start.
+        environment["CUDA_CACHE_MAXSIZE"] = str(2**31)
+    settings = {
+        "platform": plan.spec.runs_on.os,
+        "cuda_from": plan.stack.cuda_from,
+        "libraries": list(plan.stack.libraries.values()),
+        "environment": environment,
+        "on_cpu": plan.stack.on_cpu,
+        "cuda_users": [stack.backend for stack in (plan.stack, plan.stack.torch) if stack],
+    }
+    host = tensorflow_1().host_on(plan.stack.version) if plan.spec.has_api_1 else None
+    return hook_wheel(settings, host)
+
+
+def hook_wheel(settings: Mapping[str, object], host: Host | None = None) -> tuple[str, str, bytes]:
+    """The version, file name and bytes of the wheel. The version follows from the contents.
+
+    With a `host`, it also holds the package that offers TensorFlow 1's names on it.
+    """
+    files = _hook_code(host)
     defaults: dict[str, object] = {
         "cuda_from": None,
         "libraries": [],
@@ -95,12 +117,23 @@ def is_current_hook(wheel: Path) -> bool:
     """Whether a bundle's wheel holds this envgen's code."""
     with zipfile.ZipFile(wheel) as archive:
         held = {name: archive.read(name) for name in archive.namelist()}
-    return all(held.get(name) == text.encode() for name, text in _hook_code().items())
+    hosts = tensorflow_1().host if "envgen_tf1.pth" in held else (None,)
+    return any(
+        all(held.get(name) == text.encode() for name, text in _hook_code(host).items())
+        for host in hosts
+    )
 
 
-def _hook_code() -> dict[str, str]:
+def _hook_code(host: Host | None) -> dict[str, str]:
     files = {f"envgen_hook/{n}.py": _read(_RUNTIME / f"hook/{n}.py") for n in _HOOK_MODULES}
-    return {**files, "envgen_hook.pth": _read(_RUNTIME / "envgen_hook.pth")}
+    files["envgen_hook.pth"] = _read(_RUNTIME / "envgen_hook.pth")
+    if host:
+        folder = TEMPLATES / "tensorflow1"
+        for name in sorted(path.name for path in folder.glob("*.py")):
+            files[f"envgen_tf1/{name}"] = _read(folder / name)
+        files["envgen_tf1/names.json"] = _json(tensorflow_1().table_for(host)) + "\n"
+        files["envgen_tf1.pth"] = _read(folder / "envgen_tf1.pth")
+    return files
 
 
 def hook_command(version: str) -> str:
@@ -130,7 +163,8 @@ def smoke_test_of(
     plan: Plan, lock: Lock, summary: Summary, hook_version: str, uses: Sequence[UsedName] = ()
 ) -> str:
     """The text of a target's smoke_test.py."""
-    parts = list(backend_of(plan.stack).SMOKE_PARTS)
+    backend = backend_of(plan.stack)
+    parts = list(tensorflow.API_1_SMOKE_PARTS if plan.spec.has_api_1 else backend.SMOKE_PARTS)
     if plan.stack.backend == TENSORFLOW and "torch" in lock.pip_versions:
         parts += [*torch.SMOKE_PARTS, "smoke/beside_torch"]
     expected = {
@@ -163,6 +197,7 @@ def _expected_stack(plan: Plan, summary: Summary) -> dict[str, object]:
         "platform": plan.spec.runs_on.os,
         "wsl": plan.spec.os == "wsl",
         "on_cpu": stack.on_cpu,
+        "api_1": tensorflow_1().version if plan.spec.has_api_1 else None,
         "rivals": list(package_facts().tensorflows) if summary.tensorflow else [],
         "keras_module": plan.choice.keras.module,
         "xla": backend_of(stack).compiles_with_xla(stack),

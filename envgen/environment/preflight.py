@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -59,7 +60,23 @@ def system_problem(target: LockedTarget) -> str | None:
     glibc = host.host_glibc()
     if target.lock.glibc and not (glibc and at_least(glibc, target.lock.glibc)):
         return f"needs glibc {target.lock.glibc}, and this system has {glibc or 'none'}"
+    macos, needed = host.host_macos(), oldest_macos(target.lock)
+    if macos and not at_least(macos, needed):
+        return f"needs macOS {needed} or later, and this is {macos}"
     return None
+
+
+def oldest_macos(lock: Lock) -> str:
+    """The oldest for which every package has a file. "0" where none sets a limit."""
+    floors = ["0"]
+    for package in lock.pip:
+        tags = (re.search(r"macosx_(\d+)_(\d+)", file.name) for file in package.files)
+        floors.append(
+            min((".".join(t.groups()) if t else "0" for t in tags), key=numbers, default="0")
+        )
+    for conda in lock.conda:
+        floors += re.findall(r"__osx >=([\d.]+)", " ".join(conda.depends))
+    return max(floors, key=numbers)
 
 
 def needed_driver(target: LockedTarget) -> str | None:
@@ -80,6 +97,8 @@ def gpu_problem(
         return None
     name = BACKENDS[target.summary.backend]
     anyway = "--allow-cpu installs it all the same"
+    if host.is_wsl_1():
+        return EnvgenError(host.WSL_1, hint=f"{host.WSL_1_HINT}; {anyway}")
     if machine.driver is None and not host.driver_loads():
         return EnvgenError(
             f"found no NVIDIA driver on this machine, so {name} would use the CPU",

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from envgen.base.versions import at_least, major, numbers
 from envgen.catalog.load import load_catalog
 from envgen.catalog.stacks import TENSORFLOW, Line, Stack
+from envgen.catalog.tensorflow1 import tensorflow_1
 from envgen.frontends.facts import CONDA_PROGRAM, RRelease, facts, span, within
 from envgen.frontends.rendering import filled
 from envgen.frontends.share import Share
@@ -26,7 +27,7 @@ def objection(spec: Spec, choice: Choice) -> Objection | None:
             reason = f"would run on Python {choice.python}, which has no TensorFlow for R keras3"
             return Objection("r-keras3", reason)
     for package in packages:
-        if _release(package, choice) is None:
+        if _release(package, spec, choice) is None:
             oldest = [row for row in facts().r.release if row.package == package][-1]
             wanted = span(oldest.for_tensorflow)
             return Objection(f"r-{package}", f"is too old for R {package}, which needs {wanted}")
@@ -75,8 +76,9 @@ def share(plan: Plan, lock: Lock) -> Share:
     if spec.backend != TENSORFLOW:
         settings["keras_backend"] = spec.backend
     lists_devices = at_least(plan.stack.version, facts().r.lists_devices_from)
+    shown = {"stack": plan.stack, "lists_devices": lists_devices, "has_api_1": spec.has_api_1}
     files = {
-        name: filled(f"r/{name}", stack=plan.stack, lists_devices=lists_devices, **settings)
+        name: filled(f"r/{name}", **shown, **settings)
         for name in ("install_packages.R", "smoke_test.R")
     }
     return Share("r", settings, files)
@@ -86,10 +88,13 @@ def _packages(spec: Spec) -> list[str]:
     return [name.removeprefix("r-") for name in spec.front_ends if name.startswith("r-")]
 
 
-def _release(package: str, choice: Choice) -> RRelease | None:
+def _release(package: str, spec: Spec, choice: Choice) -> RRelease | None:
     rows = (row for row in facts().r.release if row.package == package)
-    minor = (_tensorflow_beside(choice) or choice.stack).minor
-    return next((row for row in rows if within(minor, row.for_tensorflow)), None)
+    # R's packages pick their branches by the version that TensorFlow states.
+    stated = (_tensorflow_beside(choice) or choice.stack).minor
+    if spec.has_api_1:
+        stated = tensorflow_1().version
+    return next((row for row in rows if within(stated, row.for_tensorflow)), None)
 
 
 def _tensorflow_beside(choice: Choice) -> Stack | None:
@@ -103,7 +108,7 @@ def _tensorflow_beside(choice: Choice) -> Stack | None:
 
 
 def _releases(spec: Spec, choice: Choice) -> list[RRelease]:
-    return list(filter(None, (_release(package, choice) for package in _packages(spec))))
+    return list(filter(None, (_release(package, spec, choice) for package in _packages(spec))))
 
 
 def _reasons(spec: Spec, releases: list[RRelease]) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import platform
 import re
@@ -13,7 +14,10 @@ from pathlib import Path
 
 from envgen.base import process
 from envgen.errors import EnvgenError, InputError, excerpt
+from envgen.hardware import smi
+from envgen.hardware.catalog import cards
 from envgen.hardware.gpu import APPLE_SILICON, Gpu, Machine, apple_gpu
+from envgen.hardware.names import identify
 
 # Where /sys, /proc and /usr are; tests point it at a tree of their own.
 ROOT = Path("/")
@@ -29,6 +33,8 @@ _OTHER_VENDORS = {"1002": "AMD", "8086": "Intel"}
 _WINDOWS_DISPLAYS = "{4d36e968-e325-11ce-bfc1-08002be10318}"
 _NVIDIA_VENDOR = "0x10de"
 _DISPLAY_CLASS = "0x03"
+WSL_1 = "WSL 1 has no GPU access"
+WSL_1_HINT = "move to WSL2, with `wsl --set-version NAME 2` in Windows"
 _FIELDS = "name,pci.device_id,driver_version"
 
 
@@ -41,6 +47,17 @@ def host_os() -> str:
         return "macos"
     kernel = _read(ROOT / "proc/sys/kernel/osrelease").lower()
     return "wsl" if "microsoft" in kernel or (ROOT / "usr/lib/wsl/lib").is_dir() else "linux"
+
+
+def is_wsl_1() -> bool:
+    """Its kernel's release reads 4.4.0-19041-Microsoft. WSL2's has "microsoft-standard"."""
+    return _read(ROOT / "proc/sys/kernel/osrelease").endswith("-Microsoft")
+
+
+def host_macos() -> str | None:
+    """None also where macOS hides its version: it tells an old Python that it is 10.16."""
+    version = platform.mac_ver()[0]
+    return version if version not in ("", "10.16") else None
 
 
 def host_glibc() -> str | None:
@@ -67,6 +84,8 @@ def detect(timeout: float = 10) -> Machine:
     system = host_os()
     if system == "macos":
         return Machine(gpus=_apple_silicon(timeout), os=system)
+    if is_wsl_1():
+        return Machine(os=system, problem=f"{WSL_1}: {WSL_1_HINT}")
     problem = None
     if program := _find_nvidia_smi(system):
         try:
@@ -75,7 +94,9 @@ def detect(timeout: float = 10) -> Machine:
             problem = error.message
     pci_ids = _windows_pci_ids() if system == "windows" else _sysfs_pci_ids()
     board = _read(ROOT / "proc/device-tree/model")
-    names = [f"10de:{pci_id}" for pci_id in pci_ids] + [board] * ("nvidia" in board.lower())
+    names = [f"10de:{pci_id}" for pci_id in pci_ids]
+    if "nvidia" in board.lower():
+        names.append(board)
     gpus, unknown = _identify_each(names)
     if names and not problem:
         problem = "nvidia-smi was not found, so the NVIDIA driver is probably not installed"
@@ -84,8 +105,6 @@ def detect(timeout: float = 10) -> Machine:
 
 def driver_loads() -> bool:
     """Containers often have the driver's library and no nvidia-smi."""
-    import ctypes
-
     try:
         ctypes.CDLL("nvcuda.dll" if host_os() == "windows" else "libcuda.so.1")
     except OSError:
@@ -95,11 +114,6 @@ def driver_loads() -> bool:
 
 def _identify_each(names: list[str]) -> tuple[tuple[Gpu, ...], list[str]]:
     """The cards among these, and the reasons why the others are unknown."""
-    if not names:
-        return (), []
-    # Imported late, here and below: a machine without NVIDIA hardware needs no catalogue.
-    from envgen.hardware.names import identify
-
     gpus, unknown = [], []
     for name in names:
         try:
@@ -111,8 +125,6 @@ def _identify_each(names: list[str]) -> tuple[tuple[Gpu, ...], list[str]]:
 
 def _ask(program: Path, timeout: float) -> Machine:
     """Query nvidia-smi, from its newest form to its oldest, within one time limit."""
-    from envgen.hardware import smi
-
     deadline = time.monotonic() + timeout
 
     def run(*arguments: str) -> process.Result:
@@ -177,8 +189,6 @@ def _windows_pci_ids() -> list[str]:
     pci_ids = [device[1] for device in devices if device]
     if not pci_ids:
         return []
-    from envgen.hardware.catalog import cards
-
     # Without a driver a card has no device class, so the catalogue tells it from its audio and USB.
     known = {card.pci_id for card in cards()}
     return [pci_id for pci_id in pci_ids if pci_id in known] or pci_ids[:1]
@@ -188,7 +198,6 @@ def _windows_pci_devices(*, only_displays: bool = False) -> list[str]:
     """Ask the configuration manager, which needs no rights. The registry also has removed cards."""
     if sys.platform != "win32":
         return []
-    import ctypes
 
     # CM_GETIDLIST_FILTER_PRESENT, with _CLASS or with _ENUMERATOR.
     wanted, flags = (_WINDOWS_DISPLAYS, 0x300) if only_displays else ("PCI", 0x101)

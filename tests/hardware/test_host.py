@@ -67,6 +67,13 @@ def test_asks_each_generation(put, folder, script, name, driver, ceiling):
     assert machine == Machine(machine.gpus, driver, ceiling, "linux", None)
 
 
+def test_wsl_1_is_not_sent_for_a_driver(put):
+    put("proc/sys/kernel/osrelease", "4.4.0-19041-Microsoft\n")
+    assert host.detect().problem.startswith("WSL 1 has no GPU access: move to WSL2")
+    put("proc/sys/kernel/osrelease", "4.19.104-microsoft-standard\n")
+    assert host.detect().problem is None
+
+
 def test_wsl_prefers_the_windows_driver_s_program(put):
     put("proc/sys/kernel/osrelease", "5.15.153.1-microsoft-standard-WSL2")
     put("usr/lib/wsl/lib/nvidia-smi", MODERN, program=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from envgen.commands import install as installing
+from envgen.environment import testing
 from envgen.environment.smoke import run_smoke_test
 from tests.doctor.test_live import TENSORFLOW
 from tests.hints.conftest import INSTALL, MINE, is_in_step
@@ -42,7 +42,7 @@ def tested(typed, index, monkeypatch):
     def some_stages(folder, prefix, *options, **more):
         return run_smoke_test(folder, prefix, *options, STAGES, **more)
 
-    monkeypatch.setattr(installing, "run_smoke_test", some_stages)
+    monkeypatch.setattr(testing, "run_smoke_test", some_stages)
     return typed
 
 

@@ -108,6 +108,7 @@ class Sandbox:
             "python": f"{sys.version_info.major}.{sys.version_info.minor}",
             "backend": {"name": "tensorflow", "distribution": "tensorflow", "version": "2.21.0"},
             "on_cpu": False,
+            "api_1": None,
             "rivals": ["tensorflow", "tensorflow-cpu", "tensorflow-directml"],
             "keras_module": "keras",
             "packages": {"envgen-hook": "1+absent", **self.packages},

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,7 @@ from envgen.backends.tensorflow import SMOKE_PARTS
 from envgen.base.data import TEMPLATES
 from envgen.base.joining import join_parts
 from envgen.bundle import runtime
+from envgen.catalog.tensorflow1 import tensorflow_1
 from envgen.doctor.diagnosis import diagnose_text
 
 SETTINGS = {"platform": "linux", "cuda_from": "wheels", "libraries": ["libcudart.so.12"]}
@@ -71,6 +73,20 @@ def test_uv_installs_the_wheel_by_its_hash(bare):
     options = ["-p", bare.prefix, "--require-hashes", "-f", ".", "-r", requirements.name]
     subprocess.run([*command, *options], cwd=bare.folder, check=True)
     assert bare.python("-c", "import sys; print('envgen_hook' in sys.modules)").stdout == "True\n"
+
+
+def test_only_a_wheel_for_tensorflow_1s_api_holds_that_package(tmp_path):
+    def names(data):
+        return zipfile.ZipFile(io.BytesIO(data)).namelist()
+
+    assert not [name for name in names(runtime.hook_wheel(SETTINGS)[2]) if "tf1" in name]
+    for host in tensorflow_1().host:
+        _, name, data = runtime.hook_wheel(SETTINGS, host)
+        assert {"envgen_tf1.pth", "envgen_tf1/views.py", "envgen_tf1/names.json"} <= {*names(data)}
+        (tmp_path / name).write_bytes(data)
+        assert runtime.is_current_hook(tmp_path / name)
+    (tmp_path / name).write_bytes(runtime.hook_wheel(SETTINGS, replace(host, unserved=("nn",)))[2])
+    assert not runtime.is_current_hook(tmp_path / name)
 
 
 def test_any_text_in_the_expected_data_stays_text():

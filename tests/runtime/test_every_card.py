@@ -21,5 +21,5 @@ def test_a_second_card_that_cannot_convolve_fails_the_test():
 
 def test_a_mac_that_computes_wrongly_is_told_both_ways_out(alone):
     script = load(smoke_test({"packages": {"tensorflow-metal": "1.2.0"}}))
-    failure = script["_wrong"]("predict() is wrong by up to 2")
+    failure = script["wrong_result"]("predict() is wrong by up to 2")
     assert "envgen make --gpu none, or envgen make --gpu none --backend torch" in failure.fix

@@ -61,3 +61,26 @@ def test_a_cure_names_a_bundle_that_envgen_would_not_find(sandbox, tmp_path_fact
     monkeypatch.chdir(sandbox.folder)
     fix = packages_stage(sandbox, broken="import sklearn")["fix"]
     assert fix == "envgen make --add scikit-learn, then envgen sync"
+
+
+@pytest.mark.parametrize(
+    ("changed", "detail"),
+    [
+        ("table", "imported, not used: table"),
+        ("ink", "imported, not used: plot"),
+        ("gone", "imported, not used: plot, table"),
+        ("numpy", "the change affects no added package"),
+    ],
+)
+def test_after_a_change_only_what_it_can_affect_is_imported(sandbox, changed, detail):
+    sandbox.tensorflow("raise SystemExit('TensorFlow was imported')")
+    for name in ("plot", "table", "ink"):
+        sandbox.record(name, "1.0", [write(sandbox.site / f"{name}.py")])
+    with (sandbox.site / "plot.dist-info/METADATA").open("a") as metadata:
+        metadata.write("Requires-Dist: Ink>=1\nRequires-Dist: table; extra == 'all'\n")
+    expected = {"added": ["plot", "table", "tensorboard"], "uses": []}
+    report = sandbox.smoke(
+        "--only=versions,packages", expected=expected, ENVGEN_SMOKE_CHANGED=changed
+    )
+    assert report["stages"][-1]["detail"] == detail
+    assert report["summary"].startswith("PASSED")

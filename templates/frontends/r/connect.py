@@ -232,9 +232,9 @@ def keep_from_git(job, paths):
 def r_string(text):
     """A literal in ASCII, which reads the same in any locale."""
     if WINDOWS:
-        codes, escape = map(ord, text.replace("\\", "/")), "\\U{{{:x}}}"
+        codes, escape = [ord(one) for one in text.replace("\\", "/")], "\\U{{{:x}}}"
     else:
-        codes, escape = os.fsencode(text), "\\x{:02x}"
+        codes, escape = list(os.fsencode(text)), "\\x{:02x}"
     shown = (chr(n) if 32 <= n < 127 and chr(n) not in '"\\' else escape.format(n) for n in codes)
     return '"{}"'.format("".join(shown))
 

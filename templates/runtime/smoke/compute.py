@@ -6,26 +6,28 @@ from .core import FRAMEWORKS, REINSTALL, Failed, Skipped, backend, envgen, stage
 from .expected import EXPECTED
 from .loading import check_origins, gpu_fix, import_keras
 
-COMPUTING_STAGES = ("matmul", "train", "xla", "save")
+COMPUTING_STAGES = ("matmul", "train", "xla", "save", "session")
 _CPU = "/CPU:0"
 _trained = {}
 
 
-def _random(seed, *shape):
+def seeded(seed, *shape):
     import numpy as np
 
     return np.random.RandomState(seed).uniform(-1, 1, shape).astype("float32")
 
 
-def _compare(what, result, wanted):
+def compare(what, result, wanted):
     import numpy as np
 
     # Wide enough for TF32, which recent cards use for float32 by default.
     if not np.allclose(result, wanted, rtol=0.02, atol=0.02):
-        raise _wrong("{} is wrong by up to {:.3g}".format(what, np.abs(result - wanted).max()))
+        raise wrong_result(
+            "{} is wrong by up to {:.3g}".format(what, np.abs(result - wanted).max())
+        )
 
 
-def _wrong(what):
+def wrong_result(what):
     """The error for a wrong result. Only on a Mac is its cause known."""
     if "tensorflow-metal" not in EXPECTED["packages"]:
         return ArithmeticError(what)
@@ -37,7 +39,7 @@ def _wrong(what):
     )
 
 
-def _compute(run, function, *arguments):
+def on_first_device(run, function, *arguments):
     """Run a task on the first GPU, or else on the CPU. Returns its result and where it ran."""
     if run.devices:
         return run.call(function, run.devices[0], *arguments, fix=gpu_fix(run)), "on the GPU"
@@ -47,7 +49,7 @@ def _compute(run, function, *arguments):
 def _on_each_device(run, function):
     """Run a task on every GPU that is left in, or else on the CPU. Returns where it ran."""
     if not run.devices:
-        return _compute(run, function)[1]
+        return on_first_device(run, function)[1]
     for device in run.devices:
         try:
             run.call(function, device, fix=gpu_fix(run))
@@ -59,9 +61,9 @@ def _on_each_device(run, function):
 
 @task
 def multiply(device, name=None):
-    left, right = _random(1, 64, 64), _random(2, 64, 64)
+    left, right = seeded(1, 64, 64), seeded(2, 64, 64)
     product = (FRAMEWORKS[name] if name else backend()).matmul(left, right, device)
-    _compare("the product", product, left.dot(right))
+    compare("the product", product, left.dot(right))
 
 
 @stage("matmul")
@@ -75,9 +77,9 @@ def check_matmul(run):
 def convolve(device, name=None):
     """fit() may fall back to the CPU, so hold one convolution to the device."""
     # A kernel of 1x1, or as large as the image, would go to cuBLAS and leave cuDNN untried.
-    images, kernel = _random(3, 64, 8, 8, 1), _random(4, 3, 3, 1, 4)
+    images, kernel = seeded(3, 64, 8, 8, 1), seeded(4, 3, 3, 1, 4)
     result = (FRAMEWORKS[name] if name else backend()).convolve(images, kernel, device)
-    _compare("the convolution", result, _convolved(images, kernel))
+    compare("the convolution", result, _convolved(images, kernel))
 
 
 def _convolved(images, kernel):
@@ -97,34 +99,42 @@ def _new_model():
     model = keras.models.Model(pixels, layers.Dense(1)(hidden))
     # NumPy's seed gives the same start on every Keras.
     weights = model.get_weights()
-    model.set_weights([_random(5 + at, *one.shape) * 0.4 for at, one in enumerate(weights)])
+    model.set_weights([seeded(5 + at, *one.shape) * 0.4 for at, one in enumerate(weights)])
     return model
 
 
 def _check_prediction(model, images):
     """predict() fuses a layer's operations, so it can be wrong where each by itself is right."""
-    kernel, kernel_bias, hidden, hidden_bias, last, last_bias = model.get_weights()
+    wanted = by_numpy(images, model.get_weights())
+    compare("predict() of a model with Dense and ReLU", model.predict(images, verbose=0), wanted)
+
+
+def by_numpy(images, weights):
+    kernel, kernel_bias, hidden, hidden_bias, last, last_bias = weights
     features = (_convolved(images, kernel) + kernel_bias).clip(min=0).reshape(len(images), -1)
-    wanted = (features.dot(hidden) + hidden_bias).clip(min=0).dot(last) + last_bias
-    _compare("predict() of a model with Dense and ReLU", model.predict(images, verbose=0), wanted)
+    return (features.dot(hidden) + hidden_bias).clip(min=0).dot(last) + last_bias
+
+
+def require_falling(first, last):
+    if not last < 0.9 * first:
+        raise wrong_result("the loss did not fall: {:.3g} to {:.3g}".format(first, last))
 
 
 @task
 def predict(device):
     convolve(device)
     with backend().placed_on(device):
-        _check_prediction(_new_model(), _random(3, 64, 8, 8, 1))
+        _check_prediction(_new_model(), seeded(3, 64, 8, 8, 1))
 
 
 @task
 def train(device):
-    model, images = _new_model(), _random(3, 64, 8, 8, 1)
+    model, images = _new_model(), seeded(3, 64, 8, 8, 1)
     targets = images.mean(axis=(1, 2)) * 8
     model.compile(optimizer="adam", loss="mse")
     history = model.fit(images, targets, batch_size=16, epochs=8, shuffle=False, verbose=0)
     first, last = (float(history.history["loss"][at]) for at in (0, -1))
-    if not last < 0.9 * first:
-        raise _wrong("the loss did not fall: {:.3g} to {:.3g}".format(first, last))
+    require_falling(first, last)
     _check_prediction(model, images)
     used = backend().device_of(model.weights[0])
     if used and used not in device:
@@ -139,7 +149,7 @@ def train(device):
 @stage("train")
 def check_train(run):
     everywhere = _on_each_device(run, predict)
-    losses, where = _compute(run, train)
+    losses, where = on_first_device(run, train)
     if EXPECTED["cuda_from"]:
         check_origins(run)  # cuDNN opens more libraries at its first convolution.
     fitted = "Conv2D fit() {}: the loss fell from {:.3f} to {:.3f}".format(where, *losses)
@@ -151,11 +161,11 @@ def compile_step(device):
     """Returns False if this TensorFlow has no way to ask for XLA."""
     import numpy as np
 
-    x, w = _random(6, 16, 8), _random(7, 8, 4)
+    x, w = seeded(6, 16, 8), seeded(7, 8, 4)
     result = backend().compiled_step(x, w, device)
     if result is None:
         return False
-    _compare("the compiled step", np.reshape(result, w.shape), w - 0.1 * x.T.dot(np.cos(x.dot(w))))
+    compare("the compiled step", np.reshape(result, w.shape), w - 0.1 * x.T.dot(np.cos(x.dot(w))))
     return True
 
 
@@ -165,7 +175,7 @@ def check_xla(run):
         raise Skipped("torch has no XLA, and Keras compiles nothing on it unless asked")
     if not EXPECTED["xla"]:
         raise Skipped("this environment has no usable XLA compiler or ptxas: leave jit_compile off")
-    compiled, where = _compute(run, compile_step)
+    compiled, where = on_first_device(run, compile_step)
     if not compiled:
         raise Skipped("this TensorFlow has no call that compiles with XLA")
     return "a compiled gradient step {} equals NumPy's".format(where)
@@ -179,13 +189,11 @@ def save_and_reload(device, folder):
     name = "model.keras" if hasattr(keras, "ops") else "model.h5"
     model.save(os.path.join(folder, name))
     copy = keras.models.load_model(os.path.join(folder, name))
-    _compare(
-        "the reloaded model", copy.predict(images, verbose=0), model.predict(images, verbose=0)
-    )
+    compare("the reloaded model", copy.predict(images, verbose=0), model.predict(images, verbose=0))
     return name
 
 
 @stage("save")
 def check_save(run):
-    name, where = _compute(run, save_and_reload, run.scratch)
+    name, where = on_first_device(run, save_and_reload, run.scratch)
     return "{} reloads and predicts the same {}".format(name, where)

@@ -1,6 +1,7 @@
 """Judges the NVIDIA driver and its cards, without TensorFlow."""
 
 import os
+import platform
 
 from ..shared.driver import DRIVER_FILE, query_driver
 from .core import Failed, numbers, task
@@ -39,6 +40,8 @@ def cards_without_kernels(driver, kernels):
 
 def driver_fault(driver):
     """Why this driver gives the stack no GPU, as a Failed, or None."""
+    if driver is None and platform.release().endswith("-Microsoft"):
+        return Failed("WSL 1 has no GPU access", "move to WSL2: wsl --set-version NAME 2")
     if driver is None:
         return Failed(
             "no NVIDIA driver: {} was not found".format(DRIVER_FILE),

@@ -13,13 +13,13 @@ HOOK = "envgen-hook"
 
 @stage("interpreter")
 def check_interpreter(run):
-    platform = {"win32": "windows", "darwin": "macos"}.get(sys.platform, sys.platform)
-    if platform != EXPECTED["platform"]:
+    system = {"win32": "windows", "darwin": "macos"}.get(sys.platform, sys.platform)
+    if system != EXPECTED["platform"]:
         raise Failed(
             "this bundle is for {}, and this Python runs on {}".format(
-                "WSL2" if EXPECTED["wsl"] else EXPECTED["platform"], platform
+                "WSL2" if EXPECTED["wsl"] else EXPECTED["platform"], system
             ),
-            "run it there, or make the bundle again with --os {}".format(platform),
+            "run it there, or make the bundle again with --os {}".format(system),
         )
     python = "{}.{}.{}".format(*sys.version_info)
     if sys.version_info[:2] != numbers(EXPECTED["python"])[:2]:

@@ -66,7 +66,9 @@ def import_backend():
 
 
 def version_of(module):
-    """Without the +cu128 of torch's."""
+    """The real one where it poses as TensorFlow 1, and without the +cu128 of torch's."""
+    if EXPECTED["api_1"]:
+        module = module.compat.v2
     return str(module.__version__).partition("+")[0]
 
 
@@ -235,7 +237,9 @@ def check_device(run):
     if run.driver_fault:
         raise Skipped("no usable GPU")
     if run.compiles_ptx:
-        run.say("This card's GPU code is compiled at first use: the next stages may take an hour.")
+        run.notice(
+            "This card's GPU code is compiled at first use: the next stages may take an hour."
+        )
     count = run.call(list_gpus, fix=gpu_fix(run))
     if not count:
         raise run.no_gpu(explain(title() + " lists no GPU", run.worker.log(), gpu_fix(run)))

@@ -7,6 +7,7 @@ import shutil
 import sys
 import tempfile
 
+from .changes import changed_packages
 from .compute import COMPUTING_STAGES
 from .core import (
     FRONT_END_STAGES,
@@ -35,27 +36,17 @@ def seconds(text):
 
 
 def stage_names(text):
-    """The later stages all need the process that `import` starts."""
-    names = text.split(",")
-    if not set(names) <= {name for name, _ in STAGES}:
+    """These stages, and those that they need."""
+    names = set(text.split(","))
+    if not names <= {name for name, _ in STAGES}:
         raise ValueError(text)
+    if names - {"interpreter", "versions", "hook", "import", "packages", *PROJECT_STAGES}:
+        names |= {"import", "libraries", "driver", "device"}
+    if "save" in names:
+        names.add("train")
     if "packages" in names:
-        names += PROJECT_STAGES
-    needed = {"import"} | ({"train"} if "save" in names else set())
-    is_early = set(names) <= {"interpreter", "versions", "hook"}
-    uses_gpu = set(names) - {
-        "interpreter",
-        "versions",
-        "hook",
-        "import",
-        "packages",
-        *PROJECT_STAGES,
-    }
-    return (
-        set(names)
-        | (set() if is_early else needed)
-        | ({"libraries", "driver", "device"} if uses_gpu else set())
-    )
+        names.update(PROJECT_STAGES)
+    return names
 
 
 def parse_options():
@@ -122,9 +113,11 @@ def run_stages(run):
         why_not = stopped or (left_out and "not run: --list-only")
         if run.options.only and name not in run.options.only:
             why_not = why_not or "not run: --only"
-        outcome = (
-            {"status": "skipped", "detail": why_not} if why_not else run_stage(run, name, check)
-        )
+        if why_not:
+            outcome = {"status": "skipped", "detail": why_not}
+        else:
+            run.tell_envgen(stage=name, done=len(results), total=len(STAGES))
+            outcome = run_stage(run, name, check)
         result.update(sorted(outcome.items(), key=lambda pair: (pair[0] != "status", pair[0])))
         results.append(result)
         if why_not != "not run: --only":
@@ -143,6 +136,8 @@ def headline(run, failure, trained_on, has_warnings):
         return "PARTIAL: no failure up to the {} stage. Later stages were not run.".format(
             run.options.until
         )
+    if run.options.only and changed_packages() is not None and not has_warnings:
+        return "PASSED: the checks that this change can affect."
     if run.options.only:
         names = [name for name, _ in STAGES if name in run.options.only]
         return "PARTIAL: no failure in the stages {}. No other was run.".format(", ".join(names))

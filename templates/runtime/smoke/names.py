@@ -6,6 +6,8 @@ import re
 import types
 import warnings
 
+from ..shared.installed import module_names
+from .changes import changed_packages
 from .core import BUNDLE, Failed, ProjectFault, Skipped, counted, envgen, listing, stage, task
 from .expected import EXPECTED
 
@@ -56,23 +58,34 @@ def _is_still_used(name, file):
     return source is None or bool(re.search(r"\b{}\b".format(name.rpartition(".")[2]), source))
 
 
+def _affected_uses(run):
+    changed = changed_packages()
+    if changed is None or not changed <= set(run.packages):
+        return EXPECTED["uses"]
+    modules = {module for name in changed for module in module_names(name, run.packages[name])}
+    return [use for use in EXPECTED["uses"] if use[0].partition(".")[0] in modules]
+
+
 @stage("names")
 def check_names(run):
-    names = sorted({name for name, _, _ in EXPECTED["uses"]})
+    uses = _affected_uses(run)
+    if not uses:
+        raise Skipped("the change affects none of the libraries that the project's code uses")
+    names = sorted({name for name, _, _ in uses})
     try:
         missing = run.try_out(find_missing, [names], "a library")
     except Failed as failure:
         raise Skipped("the names could not be looked up: " + failure.cause) from None
     places = {}
-    for name, file, line in EXPECTED["uses"]:
+    for name, file, line in uses:
         if missing[name] and _is_still_used(missing[name], file):
             places.setdefault(missing[name], "{}:{}".format(file, line))
     if places:
-        uses = sorted("{} uses {}".format(place, name) for name, place in places.items())
+        found = sorted("{} uses {}".format(place, name) for name, place in places.items())
         raise ProjectFault(
-            "not in this environment: " + listing(uses),
+            "not in this environment: " + listing(found),
             "if you run that code, change it, or choose versions that suit its file: "
             + envgen("make --from FILE"),
         )
-    found = sum(not part for part in missing.values())
-    return "found {} that the project's code uses".format(counted(found, "name"))
+    number = sum(not part for part in missing.values())
+    return "found {} that the project's code uses".format(counted(number, "name"))

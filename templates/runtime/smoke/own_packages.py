@@ -5,6 +5,7 @@ import importlib.util
 import os
 
 from ..shared.installed import module_names, recorded_files
+from .changes import is_affected
 from .core import Failed, ProjectFault, Skipped, envgen, listing, stage, task
 from .expected import EXPECTED
 from .packages import cure_for_missing, main_modules, missing_module
@@ -72,8 +73,12 @@ def _try_own(run, name):
 
 @stage("project")
 def check_project(run):
+    folders = sorted(name for name, kind in EXPECTED["direct"].items() if kind == "folder")
+    affected = [name for name in folders if is_affected(name, run.packages)]
+    if not affected:
+        raise Skipped("the change affects no package from a folder")
     imported, faults = [], []
-    for name in sorted(name for name, kind in EXPECTED["direct"].items() if kind == "folder"):
+    for name in affected:
         try:
             imported += _try_own(run, name)
         except ProjectFault as fault:

@@ -6,6 +6,7 @@ import re
 import sys
 
 from ..shared.installed import conda_packages, module_names, recorded_files
+from .changes import is_affected
 from .core import USES, Failed, Skipped, envgen, listing, stage, task, title
 from .expected import EXPECTED
 from .tensorboard import tensorboard_has_started
@@ -104,8 +105,11 @@ def _try_added(run, name):
 def check_packages(run):
     if not EXPECTED["added"]:
         raise Skipped("no package was added")
+    affected = [name for name in EXPECTED["added"] if is_affected(name, run.packages)]
+    if not affected:
+        raise Skipped("the change affects no added package")
     outcomes, failures = {}, []
-    for name in EXPECTED["added"]:
+    for name in affected:
         try:
             outcome = _try_added(run, name)
         except Failed as failure:

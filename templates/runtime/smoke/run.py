@@ -1,5 +1,7 @@
 """What the stages of one run share."""
 
+import json
+import os
 import sys
 
 from ..shared.installed import pip_packages
@@ -56,6 +58,8 @@ class Run:
 
     def try_out(self, function, arguments, who):
         """Run a task that may fail with no harm to later ones, which then get a new process."""
+        if self.worker is None:
+            self.start_worker()
         try:
             return self.worker.call(function, arguments, self.patience, who)
         except Failed as failure:
@@ -70,6 +74,17 @@ class Run:
             return worker.call(function, [], self.options.timeout or STAGE_SECONDS, who, fix)
         finally:
             worker.stop()
+
+    def tell_envgen(self, **event):
+        """For the progress that envgen shows. Returns whether it listens."""
+        if "ENVGEN_SMOKE_EVENTS" not in os.environ:
+            return False
+        self.say("event: " + json.dumps(event))
+        return True
+
+    def notice(self, text):
+        if not self.tell_envgen(notice=text):
+            self.say(text)
 
     def no_gpu(self, failure):
         """What to raise for the lack of a GPU."""

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+from .changes import is_affected
 from .core import numbers, use_of
 from .expected import EXPECTED
 
@@ -38,6 +39,8 @@ def start_tensorboard_early(run):
         options.list_only or options.until or "packages" not in (options.only or ["packages"])
     )
     if is_left_out or "tensorboard" not in EXPECTED["added"]:
+        return None
+    if not is_affected("tensorboard", run.packages):
         return None
     command = _tensorboard_command(EXPECTED["packages"].get("tensorboard", "2"))
     quiet = subprocess.DEVNULL

@@ -40,7 +40,7 @@ def check_dotnet(run, settings):
 
 def _build_dotnet_test(run, dotnet, variables):
     """In a copy, so that the bundle gets no bin and obj."""
-    run.say("Building the C# smoke test. The first time, NuGet downloads TensorFlow.")
+    run.notice("Building the C# smoke test. The first time, NuGet downloads TensorFlow.")
     project, built = (os.path.join(run.scratch, name) for name in ("dotnet", "dotnet-built"))
     leftovers = shutil.ignore_patterns("bin", "obj")
     shutil.copytree(os.path.join(BUNDLE, "dotnet"), project, ignore=leftovers)
