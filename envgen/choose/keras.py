@@ -63,14 +63,7 @@ def _objection(stack: Stack, wish: str) -> Objection:
 
 def _has_room_for(stack: Stack, package: str, limit: str) -> bool:
     offered = [k.accepts for k in stack.keras if k.accepts and (k.package or "keras") == package]
-    return not offered or any(_can_be_met(SpecifierSet(limit) & accepts) for accepts in offered)
-
-
-def _can_be_met(specifier: SpecifierSet) -> bool:
-    """If any version meets it, then one that it names does, or one just above that."""
-    named = [numbers(clause.version) for clause in specifier]
-    probes = [*named, *((*version, 0, 0, 1) for version in named)]
-    return any(".".join(map(str, probe)) in specifier for probe in probes)
+    return not offered or not all((SpecifierSet(limit) & k).is_unsatisfiable() for k in offered)
 
 
 def _narrowed(keras: Keras, spec: Spec, limit: SpecifierSet) -> Keras:

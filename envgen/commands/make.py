@@ -3,14 +3,10 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from envgen.report import Reporter
 from envgen.resolve.draft import Made, draft_bundle
 from envgen.resolve.request import Request
-
-if TYPE_CHECKING:
-    pass
 
 
 def make_bundle(

@@ -10,27 +10,26 @@ from pathlib import Path
 from envgen.base.network import read_network
 from envgen.base.versions import minor
 from envgen.base.wording import quoted
-from envgen.bundle.addresses import with_addresses
-from envgen.bundle.changes import changes_between
 from envgen.bundle.finding import command_for
 from envgen.bundle.open import current_record, open_bundle
 from envgen.bundle.record import Record
+from envgen.bundle.render import render_bundle
 from envgen.bundle.write import recover, write_bundle
 from envgen.catalog.packages import package_facts, pip_name
 from envgen.catalog.stacks import BACKENDS
 from envgen.errors import InputError, NoFitError, did_you_mean
 from envgen.model.lock import Lock
 from envgen.model.plan import Plan
+from envgen.project.adoption import Adoption
 from envgen.report import Reporter
-from envgen.resolve import locking
-from envgen.resolve.dating import pins_for
-from envgen.resolve.draft import Made, summaries
-from envgen.resolve.held import plans_for
-from envgen.resolve.search import Resolver
-from envgen.solve.requests import Pins
+from envgen.resolve.draft import Made
+from envgen.resolve.held import pins_for, plans_for
+from envgen.resolve.planner import Planner
+from envgen.resolve.search import search
+from envgen.solve.problem import Pins
 from envgen.solve.session import Solvers
+from envgen.target.dependency import CONDA_PREFIX
 from envgen.target.manifest import Manifest
-from envgen.target.values import CONDA_PREFIX
 
 
 def update_bundle(
@@ -65,10 +64,18 @@ def update_bundle(
             plan, old if release and not moves else None, latest=not moves, release=release
         )
 
+    # Git references and addresses are followed anew, for all packages or for those named.
+    refresh = release or {name for target in old.targets for name in target.lock.pip_versions}
     with closing(Solvers(read_network(offline=offline), len(manifest.targets()))) as solvers:
-        plans, locks = Resolver(manifest, keep, pins, solvers, reporter, any_patch).resolve()
-    locks = [_dated_as_before(plan, lock, old) for plan, lock in zip(plans, locks, strict=True)]
-    made = _write(bundle, manifest, old, plans, locks, reporter, dry_run)
+        planner = Planner(
+            lambda _: manifest, solvers, bundle, keep, pins, any_patch, sources=old, refresh=refresh
+        )
+        found = search(planner, Adoption(), reporter)
+    for warning in found.warnings:
+        reporter.warning(warning)
+    pairs = zip(found.plans, found.locks, strict=True)
+    locks = [_dated_as_before(plan, lock, old) for plan, lock in pairs]
+    made = _write(bundle, manifest, old, found.plans, locks, reporter, dry_run)
     for name in sorted(release - {pip_name(change.name) for change in made.changes}):
         reporter.notice(f"{name} is already the newest that the other locked versions allow.")
     return made
@@ -89,7 +96,7 @@ def refresh_bundle(bundle: Path, reporter: Reporter, *, dry_run: bool) -> Made:
                 f"this envgen would no longer choose {locked.stack_id} with Python {locked.python}",
                 hint=f"`envgen update {quoted(bundle)} --stack` moves to one that fits",
             )
-        locks.append(with_addresses(target, bundle))
+        locks.append(target.lock)
     return _write(bundle, manifest, old, plans, locks, reporter, dry_run)
 
 
@@ -102,9 +109,9 @@ def _write(
     reporter: Reporter,
     dry_run: bool,
 ) -> Made:
-    files, new = locking.render(plans, locks, manifest.same_tensorflow)
+    files, new = render_bundle(plans, locks, manifest.same_tensorflow, old.adopted)
     written = [] if dry_run else write_bundle(bundle, files, manifest.text, manifest.text, reporter)
-    return Made(bundle, summaries(new), tuple(written), changes_between(old, new))
+    return replace(Made.of(bundle, new, old), written=tuple(written))
 
 
 def _dated_as_before(plan: Plan, lock: Lock, old: Record) -> Lock:

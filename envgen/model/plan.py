@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -74,6 +74,10 @@ class Plan:
     reasons: tuple[str, ...]
     rejected: tuple[Rejection, ...]
     warnings: tuple[str, ...]
+    # What an adopted project's code showed, each with the keys subject, value, where and why.
+    inferred: tuple[Mapping[str, str], ...] = ()
+    # Its imports that no package is known to supply.
+    unknown_imports: tuple[str, ...] = ()
 
     @property
     def stack(self) -> Stack:

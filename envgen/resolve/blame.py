@@ -11,35 +11,38 @@ from envgen.errors import NoFitError
 from envgen.model.conflict import Conflict
 from envgen.model.plan import Plan
 from envgen.solve.layers import solve_target
-from envgen.solve.requests import Pins
+from envgen.solve.problem import Problem
 from envgen.solve.session import Solvers
-from envgen.target.values import package_name
+from envgen.target.dependency import Dependency
 
 _MOST_SUSPECTS = 8
 
 
-def blame(plan: Plan, pins: Pins, solvers: Solvers, conflict: Conflict) -> NoFitError:
+def blame(problem: Problem, solvers: Solvers, conflict: Conflict) -> NoFitError:
     """Name the added package that breaks the stack by itself, if one does."""
-    stack, added = f"{plan.stack.title} on Python {plan.choice.python}", plan.spec.added
+    plan, added = problem.plan, problem.plan.spec.dependencies
+    stack = f"{plan.stack.title} on Python {plan.choice.python}"
     # Of a long list, only those that the solver named are worth a solve each.
-    named = tuple(package for package in added if package_name(package) in conflict.involves)
+    named = tuple(each for each in added if each.name in conflict.involves)
     likely = (added if len(added) <= _MOST_SUSPECTS else named or added)[:_MOST_SUSPECTS]
-    for suspects in [(), *((package,) for package in likely)]:
-        own = conflict if suspects == added else solve_target(plan, pins, solvers, suspects)
+    for suspect in (None, *likely):
+        own = solve_target(problem.with_only([suspect] if suspect else []), solvers)
         if not isinstance(own, Conflict):
             continue
-        if not suspects and plan.stack.torch and "torch" in own.involves:
+        if suspect:
+            message = f"{suspect} does not fit {stack}"
+            hint = _way_out(str(suspect), suspect, own, plan)
+        elif plan.stack.torch and "torch" in own.involves:
             # It is in the stack only because one of these needs it.
             who = listing({d.package: None for d in plan.spec.demands if d.torch is not None})
-            message, hint = f"{who} does not fit {stack}", _way_out(who, own, plan)
+            message, hint = f"{who} does not fit {stack}", _way_out(who, None, own, plan)
             own = replace(own, detail=(*own.detail, "Any other torch brings another cuDNN."))
-        elif suspects:
-            message, hint = f"{suspects[0]} does not fit {stack}", _way_out(suspects[0], own, plan)
         else:
             message, hint = f"the package indexes cannot supply {stack}", _other_stack(own, plan)
         return NoFitError(message, details=own.detail, solver_text=own.solver_text, hint=hint)
+    verb = "do not fit together with" if len(likely) > 1 else "does not fit"
     return NoFitError(
-        f"{listing(likely)} do not fit together with {stack}",
+        f"{listing(map(str, likely)) or 'the set of packages'} {verb} {stack}",
         details=conflict.detail,
         solver_text=conflict.solver_text,
         hint="loosen their versions, or put some in another environment",
@@ -58,8 +61,9 @@ def _others(plan: Plan) -> str:
     return f"try another --python or {option}"
 
 
-def _way_out(package: str, conflict: Conflict, plan: Plan) -> str:
-    is_second = conflict.kind == "second-build" or package_name(package) == "tensorflow"
+def _way_out(package: str, dependency: Dependency | None, conflict: Conflict, plan: Plan) -> str:
+    name = dependency.name if dependency else ""
+    is_second = conflict.kind == "second-build" or name == "tensorflow"
     if is_second and plan.stack.backend == TENSORFLOW:
         return f"leave {package} out: envgen brings TensorFlow, and --tensorflow picks its version"
     if "torch" in conflict.involves and plan.stack.runtime and plan.stack.backend == TENSORFLOW:
@@ -72,8 +76,10 @@ def _way_out(package: str, conflict: Conflict, plan: Plan) -> str:
         return f"give {package} an environment of its own: it brings another CUDA or cuDNN"
     if conflict.kind == "python":
         return "choose a Python that it accepts with --python"
-    if package_name(package) == "keras":
+    if name == "keras":
         return "choose Keras with --keras"
+    if dependency and dependency.is_direct:
+        return f"change what {package} says that it needs, or {_others(plan)}"
     if conflict.kind == "missing":
         return "check the package's name and version"
     is_held_back = plan.rejected and plan.stack.backend == TENSORFLOW

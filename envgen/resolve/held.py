@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+import os
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
-from packaging.utils import canonicalize_name
 
+from envgen import frontends
 from envgen.base.versions import at_least, minor
 from envgen.base.wording import quoted
 from envgen.bundle.finding import command_for
+from envgen.bundle.record import LockedTarget, Record
 from envgen.catalog.companions import Demand
 from envgen.catalog.load import load_catalog
-from envgen.catalog.packages import package_facts
+from envgen.catalog.packages import package_facts, pip_name
 from envgen.catalog.stacks import TENSORFLOW
 from envgen.choose import packages
 from envgen.choose.member import Locked
@@ -24,18 +25,21 @@ from envgen.choose.plans import plan_targets
 from envgen.errors import NoFitError
 from envgen.hardware import host
 from envgen.model.plan import Plan
+from envgen.solve import dates
+from envgen.solve.problem import Pins
+from envgen.solve.requests import is_met, name_in
+from envgen.target.dependency import Dependency, FromPath
 from envgen.target.manifest import Manifest
 from envgen.target.spec import Spec
-from envgen.target.values import package_name
-
-if TYPE_CHECKING:
-    from envgen.bundle.record import LockedTarget, Record
+from envgen.target.values import conda_name
 
 
-def plans_for(manifest: Manifest, keep: Record | None, *, any_patch: bool = False) -> list[Plan]:
+def plans_for(
+    manifest: Manifest, keep: Record | None, *, any_patch: bool = False, may_move: bool = False
+) -> list[Plan]:
     """Offline: with what the matrices know of the added packages."""
-    specs = [with_known_demands(spec, keep) for spec in manifest.specs()]
-    return choose(specs, manifest.same_tensorflow, keep, any_patch=any_patch)
+    specs = [replace(spec, demands=known_demands(spec, keep)) for spec in manifest.specs()]
+    return choose(specs, manifest.same_tensorflow, keep, any_patch=any_patch, guards=not may_move)
 
 
 def choose(
@@ -80,17 +84,26 @@ def _require_same_stack(held: LockedTarget, before: Plan, after: Plan, bundle: P
     version = f"--tensorflow {after.stack.minor if after.stack.listed else now[0]}"
     if stack.backend != TENSORFLOW:
         version = f"--add {stack.backend}=={now[0]}"
-    options = [version] * (was[0] != now[0])
-    options += [f"--python {now[1]}"] * (
-        was[1] != now[1] and (was[0] == now[0] or bool(spec.ruled_out))
-    )
-    options += [f"--target {spec.label}"] * bool(spec.label and was[0] == now[0])
-    options += [f"--add {quoted(each)}" for each in spec.add_pip if each not in held.spec.add_pip]
+    options = [version] if was[0] != now[0] else []
+    if was[1] != now[1] and (was[0] == now[0] or spec.ruled_out):
+        options.append(f"--python {now[1]}")
+    if spec.label and was[0] == now[0]:
+        options.append(f"--target {spec.label}")
+    new = (each for each in spec.dependencies if each not in held.spec.dependencies)
+    options += [f"--add {quoted(as_typed(each, bundle))}" for each in new]
     raise NoFitError(
         f"this bundle has {stack.title} on Python {was[1]}, and keeps it unless you say so",
         details=[f"It {why.reason}." if why else "An added package does not suit it."],
         hint=f"to move it: {command_for('make', bundle, *options)}",
     )
+
+
+def as_typed(dependency: Dependency, bundle: Path) -> str:
+    """A stored path is relative to the bundle, and a typed one to the working folder."""
+    if isinstance(source := dependency.source, FromPath):
+        path = Path(os.path.normpath(bundle / source.path)).as_posix()
+        dependency = replace(dependency, source=replace(source, path=path))
+    return str(dependency)
 
 
 def held_target(spec: Spec, keep: Record | None) -> LockedTarget | None:
@@ -100,50 +113,82 @@ def held_target(spec: Spec, keep: Record | None) -> LockedTarget | None:
     return target if target and is_same and spec.as_of in (None, target.spec.as_of) else None
 
 
-def unsettled(spec: Spec, keep: Record | None) -> list[Requirement]:
+def pins_for(
+    plan: Plan, old: Record | None, *, latest: bool, release: Collection[str] = ()
+) -> Pins:
+    """Keep the old record's versions, except those released."""
+    spec, as_of = plan.spec, dates.first_cut_off(plan, latest=latest)
+    # A new or renamed target starts from its teammates' versions.
+    before = old and (held_target(spec, old) if old.target(spec.label) else old.targets[0])
+    if not before or before.summary.backend != plan.stack.backend:
+        return Pins(as_of)
+    same_stack = before.summary.stack_id == plan.stack.id
+    if bool(spec.as_of) == bool(before.spec.as_of):
+        as_of = dates.kept_cut_off(as_of, before.lock.as_of, same_stack=same_stack)
+    is_amended = same_stack and before.label == spec.label
+    return Pins(
+        as_of,
+        pip={name: v for name, v in before.lock.pip_versions.items() if name not in release},
+        conda_files=[p.file for p in before.lock.conda if pip_name(p.name) not in release],
+        is_stored=minor(before.summary.version) == plan.stack.minor,
+        withheld=frozenset(_not_yet_taken(plan, before, release) if is_amended else ()),
+    )
+
+
+def _not_yet_taken(plan: Plan, before: LockedTarget, release: Collection[str]) -> Iterator[str]:
+    """What envgen itself has come to ask of this very target since its lock was made."""
+    pip, conda = [*plan.stack.requires, *plan.stack.prefers], []
+    if _tools(plan.spec) == _tools(before.spec) and plan.choice.python == before.summary.python:
+        needs = frontends.needs(plan.spec, plan.choice)
+        pip, conda = [*pip, *needs.pip, *needs.wishes], list(needs.conda)
+    own = {text for demand in plan.spec.demands for text in demand.needs}
+    for text in (text for text in pip if text not in own and name_in(text) not in release):
+        if not is_met(Requirement(text), before.lock.pip_versions):
+            yield text
+    yield from (text for text in conda if conda_name(text) not in before.lock.conda_versions)
+
+
+def _tools(spec: Spec) -> tuple[object, ...]:
+    return spec.front_ends, spec.keras, spec.with_r, spec.with_spyder, spec.with_jupyterlab
+
+
+def unsettled(spec: Spec, keep: Record | None) -> list[Dependency]:
     """The added packages that the bundle does not have yet, or has for another TensorFlow."""
     target = held_target(spec, keep)
     stays = target and (spec.versions is None or target.summary.version in spec.versions)
     versions = target.lock.pip_versions if target and stays else {}
-    return [
-        each
-        for each in spec.requirements
-        if not (version := versions.get(canonicalize_name(each.name)))
-        or not each.specifier.contains(version, True)
-    ]
+    return [each for each in spec.from_indexes if not is_met(each.requirement, versions)]
 
 
-def with_known_demands(spec: Spec, keep: Record | None) -> Spec:
-    """A package that is locked already asks for nothing that would move its bundle."""
-    new, target = (
-        {canonicalize_name(r.name) for r in unsettled(spec, keep)},
-        held_target(spec, keep),
-    )
-    demands = []
-    for demand in packages.known_demands(spec):
-        if demand.package in new or not target:
+def known_demands(spec: Spec, keep: Record | None) -> tuple[Demand, ...]:
+    """From the matrices. A package that is locked asks for nothing that would move its bundle."""
+    known, target = packages.known_demands(spec), held_target(spec, keep)
+    if not target:
+        return tuple(known)
+    new, demands = {each.name for each in unsettled(spec, keep)}, []
+    for demand in known:
+        if demand.package in new:
             demands.append(demand)
         elif packages.allows(demand, target.summary.version):
-            demands.append(replace(demand, keras_2=demand.keras_2 and _has_keras_2(target)))
-    demands += _locked_torch(spec, target, new) if target else []
+            is_chosen = demand.package == target.summary.keras_package
+            keras_2 = demand.keras_2 and _has_keras_2(target)
+            demands.append(
+                replace(demand, keras_2=keras_2, keras=demand.keras if is_chosen else None)
+            )
+    demands += _locked_torch(spec, target, new)
     # Whichever of them chose Keras 2 would choose it again.
-    is_steered = target and _has_keras_2(target) and not target.spec.keras
-    settled = [r for r in spec.requirements if canonicalize_name(r.name) not in new]
-    if (
-        is_steered
-        and settled
-        and "r-keras" not in spec.front_ends
-        and not any(d.keras_2 for d in demands)
-    ):
+    is_steered = _has_keras_2(target) and not target.spec.keras and "r-keras" not in spec.front_ends
+    has_settled = any(each.name not in new for each in spec.from_indexes)
+    if is_steered and has_settled and not any(demand.keras_2 for demand in demands):
         demands.append(Demand("the added packages", keras_2=True))
-    return replace(spec, demands=tuple(demands))
+    return tuple(demands)
 
 
 def _locked_torch(spec: Spec, target: LockedTarget, new: Collection[str]) -> list[Demand]:
     """Whichever package brought it needs it still, unless one was taken out."""
     version, old = target.lock.pip_versions.get("torch"), package_facts().torch_without_cuda
-    names = [set(map(package_name, each.added)) for each in (target.spec, spec)]
-    if not version or "torch" in new or ("torch" not in names[1] and names[0] - names[1]):
+    before, now = ({d.name or str(d) for d in each.dependencies} for each in (target.spec, spec))
+    if not version or "torch" in new or ("torch" not in now and before - now):
         return []
     stays_old = version in SpecifierSet(old.versions) and target.spec.gpus == spec.gpus
     return [Demand("torch", torch=old.versions if stays_old else "")]

@@ -1,20 +1,25 @@
-"""From given plans to locks, and from locks to files."""
+"""Lock plans that are not open to another choice."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import closing
+from pathlib import Path
 
 from envgen.base.network import read_network
-from envgen.bundle.record import Record
-from envgen.model.conflict import Conflict
+from envgen.bundle.render import render_bundle as render
 from envgen.model.lock import Lock
 from envgen.model.plan import Plan
+from envgen.project.adoption import Adoption
 from envgen.report import Reporter
-from envgen.resolve.blame import blame
-from envgen.solve.requests import Pins
+from envgen.resolve.constraints import Constraints
+from envgen.resolve.planner import Planner
+from envgen.resolve.search import search
+from envgen.solve.problem import Pins
 from envgen.solve.session import Solvers
-from envgen.solve.team import solve_targets
+from envgen.target.manifest import Manifest
+
+__all__ = ["render", "solve"]
 
 
 def solve(
@@ -25,22 +30,13 @@ def solve(
     *,
     offline: bool,
 ) -> list[Lock]:
-    """For plans that are not open to another choice."""
-    locks = []
+    class Fixed(Planner):
+        def manifest(self, constraints: Constraints) -> Manifest:
+            return Manifest(same_tensorflow=same_tensorflow)
+
+        def plans(self, constraints: Constraints, *, guards: bool = False) -> list[Plan]:
+            return list(plans)
+
     with closing(Solvers(read_network(offline=offline), len(plans))) as solvers:
-        outcomes = solve_targets(plans, pins, solvers, align=same_tensorflow)
-        for plan, pin, outcome in zip(plans, pins, outcomes, strict=True):
-            if isinstance(outcome, Conflict):
-                raise blame(plan, pin, solvers, outcome)
-            for notice in outcome.notices:
-                reporter.warning(notice)
-            locks.append(outcome.lock)
-    return locks
-
-
-def render(
-    plans: Sequence[Plan], locks: Sequence[Lock], same_tensorflow: bool
-) -> tuple[dict[str, bytes], Record]:
-    from envgen.bundle.render import render_bundle
-
-    return render_bundle(plans, locks, same_tensorflow)
+        planner = Fixed(lambda _: Manifest(), solvers, Path(), None, lambda p: pins[plans.index(p)])
+        return search(planner, Adoption(), reporter).locks

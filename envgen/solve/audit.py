@@ -35,15 +35,17 @@ def foreign_cuda(plan: Plan, lock: Lock) -> Conflict | None:
 
 
 def _cuda_conflict(text: str, lock: Lock) -> Conflict:
-    return Conflict("cuda", (text,), ("torch",) * ("torch" in lock.pip_versions))
+    return Conflict("cuda", (text,), ("torch",) if "torch" in lock.pip_versions else ())
 
 
 def _wrong_builds(plan: Plan, lock: Lock) -> Iterator[Conflict]:
     stack, facts = plan.stack, package_facts()
     name = locked_distribution(stack, lock)
     own = next((package for package in lock.pip if package.name == name), None)
-    endings = (stack.runs_on.wheel_ending, *["-any.whl"] * (stack.backend == "jax"))
-    if not own or own.version != stack.version or not own.files[0].name.endswith(endings):
+    ending = stack.runs_on.wheel_ending
+    endings = (ending, "-any.whl") if stack.backend == "jax" else (ending,)
+    is_right = own and own.files and own.files[0].name.endswith(endings)
+    if not own or own.version != stack.version or not is_right:
         build = "build" if stack.on_cpu else "GPU build"
         yield Conflict("versions", (f"no {build} of {stack.distribution} {stack.version}",))
     # None of the builds that `tensorflow` points to has CUDA.
@@ -64,11 +66,11 @@ def _clashing_cuda(stack: Stack, lock: Lock) -> Iterator[str]:
         yield from _foreign_cuda(stack, stack.runtime, lock)
     # These own the same files, and the one that is written last wins.
     seen: dict[str, str] = {}
-    for name in (name for name in lock.pip_versions if without_cuda_major(name) != name):
-        if (other := seen.setdefault(without_cuda_major(name), name)) != name:
-            yield from [f"both {other} and {name}, which overwrite each other"] * name.startswith(
-                "nvidia-"
-            )
+    for name in lock.pip_versions:
+        if name.startswith("nvidia-") and (part := without_cuda_major(name)) != name:
+            other = seen.setdefault(part, name)
+            if other != name:
+                yield f"both {other} and {name}, which overwrite each other"
 
 
 def _missing_cuda(stack: Stack, runtime: Cuda, lock: Lock) -> Iterator[str]:

@@ -2,25 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from packaging.version import InvalidVersion, Version
 
 from envgen.base.network import Network
 from envgen.base.wording import listing
+from envgen.catalog.load import load_catalog
 from envgen.catalog.packages import package_facts, pip_name
+from envgen.model.addresses import shareable
 from envgen.model.conflict import Conflict
-from envgen.model.lock import Lock
+from envgen.model.lock import LOCAL_FOLDER, Lock
 from envgen.model.plan import Plan
 from envgen.solve.audit import audit, foreign_cuda
 from envgen.solve.conda import CondaLayer, CondaRequest
 from envgen.solve.failures import Unsatisfiable
 from envgen.solve.piplayer import Packages, PipLayer
+from envgen.solve.problem import Problem
 from envgen.solve.pythonlimits import python_conflict
-from envgen.solve.requests import Pins, conda_request, cpu_tensorflow, foreseen_caps
+from envgen.solve.requests import conda_request, cpu_tensorflow, foreseen_caps, pip_request
 from envgen.solve.session import Solvers
-from envgen.target.values import CONDA_PREFIX, package_name
+from envgen.target.dependency import FromIndex
 
 # conda adds these for its pip, and a channel may lack the version that an old set needs.
 _PIP_MAY_OWN = ("setuptools", "wheel", "packaging")
@@ -32,158 +36,144 @@ class Solved:
     notices: tuple[str, ...]
 
 
-def solve_target(
-    plan: Plan, pins: Pins, solvers: Solvers, added: Sequence[str]
-) -> Solved | Conflict:
-    """The plan's stack and front ends, with these of its added packages."""
+def solve_target(problem: Problem, solvers: Solvers) -> Solved | Conflict:
+    plan = problem.plan
     try:
-        return _Solve(plan, pins, solvers, added).run()
+        lock = _both_layers(problem, solvers)
     except Unsatisfiable as failure:
         return failure.conflict
-
-
-def try_target(
-    plan: Plan, pins: Pins, solvers: Solvers, added: Sequence[str], patches: Sequence[str]
-) -> Packages | Conflict:
-    """A quick trial of the pip layer, with any of these patches of the plan's TensorFlow."""
-    in_pip = [text for text in added if not text.startswith(CONDA_PREFIX)]
-    if pins.outgrown and not plan.spec.tensorflow:
+    disputed = _disputed(lock)
+    if clashes := {name: v for name, v in disputed.items() if name not in _PIP_MAY_OWN}:
         detail = (
-            f"{listing(pins.outgrown)} did not support TensorFlow {plan.stack.minor} in its day."
+            f"conda would install {name} {lock.conda_versions[name]}, and pip needs {version}."
+            for name, version in clashes.items()
         )
-        return Conflict("versions", (detail,), (*pins.outgrown, plan.stack.distribution))
+        return Conflict("versions", tuple(detail), tuple(clashes), in_conda=True)
+    lock = replace(lock, conda=tuple(p for p in lock.conda if p.name not in disputed))
+    lock = _with_one_tensorflow(plan, lock)
+    python = lock.conda_versions["python"]
+    if conflict := audit(plan, lock) or _python_conflict(problem, lock.pip, python, solvers):
+        return conflict
+    notices = [
+        f"conda-forge has no {name} {version}, so it comes from pip. This is harmless."
+        for name, version in disputed.items()
+    ]
+    notices += [*_source_notices(lock), *_index_notices(plan, lock, solvers.network)]
+    return Solved(lock, tuple(notices))
+
+
+def try_target(problem: Problem, solvers: Solvers) -> dict[str, str] | Conflict:
+    """A quick trial of the pip layer, on any allowed patch of its TensorFlow. Gives versions."""
+    plan, outgrown = problem.plan, problem.dates.outgrown
+    if outgrown and not plan.spec.tensorflow:
+        detail = f"{listing(outgrown)} did not support TensorFlow {plan.stack.minor} in its day."
+        return Conflict("versions", (detail,), (*outgrown, plan.stack.distribution))
+    layer = PipLayer(problem, solvers, _patches(plan))
     try:
-        packages = PipLayer(plan, pins, solvers, in_pip, patches).solve(pins.pip)
+        lock = Lock((), layer.solve(layer.prefer), None, None)
     except Unsatisfiable as failure:
         return failure.conflict
-    names, python = set(map(package_name, in_pip)), f"{plan.choice.python}.9"
-    conflict = foreign_cuda(plan, Lock((), packages, None, None))
-    return conflict or python_conflict(packages, python, names, solvers.projects) or packages
+    python = f"{plan.choice.python}.9"
+    conflict = foreign_cuda(plan, lock) or _python_conflict(problem, lock.pip, python, solvers)
+    return conflict or lock.pip_versions
 
 
-class _Solve:
-    def __init__(self, plan: Plan, pins: Pins, solvers: Solvers, added: Sequence[str]) -> None:
-        self._plan, self._pins, self._solvers = plan, pins, solvers
-        in_conda = [a.removeprefix(CONDA_PREFIX) for a in added if a.startswith(CONDA_PREFIX)]
-        self._add_conda = (*plan.needs.conda, *in_conda)
-        self._add_pip = [a for a in added if not a.startswith(CONDA_PREFIX)]
-        self._pip = PipLayer(plan, pins, solvers, self._add_pip)
-        self._conda_as_of = pins.as_of
-        self._notices = self._pip.notices
+def _patches(plan: Plan) -> list[str]:
+    wanted, stack = plan.spec.versions, plan.stack
+    same = (s for s in load_catalog().on(stack.runs_on, stack.line) if s.minor == stack.minor)
+    usable = (s.version for s in same if plan.choice.python in s.pythons)
+    return [version for version in usable if not wanted or version in wanted]
 
-    def run(self) -> Solved:
-        # Both layers at once: usually they share no package, and this answer stands.
-        self._pip.start()
-        lock = self._with_pip(self._conda())
-        for relation in ("==", "<=", ">="):
-            if not (disputed := _disputed(lock)):
-                break
-            bounds = [f"{name} {relation}{version}" for name, version in disputed.items()]
-            try:
-                lock = self._with_pip(self._solvers.conda(self._conda_request(bounds)))
-            except Unsatisfiable:
-                continue
-        lock = _with_one_tensorflow(self._plan, self._settle(lock))
-        added, network = set(map(package_name, self._add_pip)), self._solvers.network
-        if conflict := audit(self._plan, lock) or python_conflict(
-            lock.pip, lock.conda_versions["python"], added, self._solvers.projects
-        ):
-            raise Unsatisfiable(conflict)
-        self._notice_sources(lock)
-        self._notice_addresses(lock, network)
-        return Solved(lock, tuple(self._notices))
 
-    def _settle(self, lock: Lock) -> Lock:
-        disputed = _disputed(lock)
-        for name in _PIP_MAY_OWN:
-            if version := disputed.pop(name, None):
-                self._notice(
-                    f"conda-forge has no {name} {version}, so it comes from pip. This is harmless."
-                )
-                lock = replace(lock, conda=tuple(p for p in lock.conda if p.name != name))
-        if disputed:
-            detail = (
-                f"conda would install {name} {lock.conda_versions[name]}, and pip needs {version}."
-                for name, version in disputed.items()
-            )
-            conflict = Conflict("versions", tuple(detail), tuple(disputed), in_conda=True)
-            raise Unsatisfiable(conflict)
-        return lock
+def _python_conflict(
+    problem: Problem, packages: Packages, python: str, solvers: Solvers
+) -> Conflict | None:
+    added = {each.name for each in problem.plan.spec.from_indexes}
+    return python_conflict(packages, python, added, solvers.projects.within(problem.origins))
 
-    def _conda_request(self, bounds: Sequence[str] = ()) -> CondaRequest:
-        plan = self._plan
-        limits = [
-            *foreseen_caps(plan, self._pins),
-            *(t for t in plan.stack.prefers if t in plan.needs.pip),
-        ]
-        as_of = self._conda_as_of and self._pip.as_of
-        request = conda_request(plan, as_of, limits)
-        return replace(
-            request,
-            specs=(*request.specs, *self._add_conda),
-            constraints=(*request.constraints, *bounds),
-            glibc=self._pip.glibc,
-            prefer=tuple(self._pins.conda_files),
+
+def _both_layers(problem: Problem, solvers: Solvers) -> Lock:
+    """Solved at once: usually they share no package. Where they do, conda follows pip."""
+    pip, request = PipLayer(problem, solvers), _conda_request(problem)
+    pip.start()
+    lock = _with_pip(solvers.conda(request), pip, problem)
+    request = replace(request, as_of=problem.dates.conda and problem.dates.pip)
+    for relation in ("==", "<=", ">="):
+        if not (disputed := _disputed(lock)):
+            break
+        bounds = (f"{name} {relation}{version}" for name, version in disputed.items())
+        with suppress(Unsatisfiable):
+            conda = solvers.conda(replace(request, constraints=(*request.constraints, *bounds)))
+            lock = _with_pip(conda, pip, problem)
+    return lock
+
+
+def _conda_request(problem: Problem) -> CondaRequest:
+    plan, pins = problem.plan, problem.pins
+    limits = [*foreseen_caps(plan, pins), *(t for t in plan.stack.prefers if t in plan.needs.pip)]
+    request = conda_request(plan, problem.dates.conda, limits)
+    envgens = (text for text in plan.needs.conda if text not in pins.withheld)
+    added = (each.conda_spec for each in plan.spec.dependencies if each.in_conda)
+    return replace(
+        request,
+        specs=(*request.specs, *envgens, *added),
+        glibc=_glibc(problem),
+        prefer=tuple(pins.conda_files),
+    )
+
+
+def _glibc(problem: Problem) -> str | None:
+    plan = problem.plan
+    return plan.spec.glibc if problem.leeway.own_glibc else pip_request(plan, None).glibc
+
+
+def _with_pip(conda: CondaLayer, layer: PipLayer, problem: Problem) -> Lock:
+    lock = Lock(conda.packages, layer.solve(layer.prefer), None, _glibc(problem), conda.channel)
+    if _disputed(lock):
+        supplied = {n: v for n, v in lock.conda_python_packages.items() if _pep440(v)}
+        versions = lock.pip_versions
+        wanted = {name: supplied.get(name, version) for name, version in versions.items()}
+        pip = layer.again_if_cached(wanted) or layer.solve({**versions, **supplied})
+        lock = replace(lock, pip=pip)
+    return replace(lock, as_of=problem.dates.pip)
+
+
+def _source_notices(lock: Lock) -> Iterator[str]:
+    known = {*package_facts().source_only, *package_facts().plain_source}
+    listed = (p for p in lock.pip if isinstance(p.source, FromIndex) and p.name not in known)
+    if built := [package.name for package in listed if not package.files[0].name.endswith(".whl")]:
+        yield (
+            f"Installing will build {listing(built)} from source, for lack of a wheel. "
+            "Any with compiled code needs a compiler."
         )
 
-    def _conda(self) -> CondaLayer:
-        spec, added = self._plan.spec, listing(self._add_conda, "or")
-        who = f"{added} needs" if added else "This index can supply this environment only with"
-        tries = [(self._conda_request(), "")]
-        if self._conda_as_of:
-            lifted = f"{who} newer packages than the tested set, so its date was lifted."
-            dated = (
-                f"The conda channel has nothing as old as {spec.as_of}, so its packages are newer."
+
+def _index_notices(plan: Plan, lock: Lock, network: Network) -> Iterator[str]:
+    """Of packages and addresses that come from this user's settings, which teammates may lack."""
+    kept = [p for p in shareable(lock, plan.spec.indexes).pip if p.source == FromIndex()]
+    for index in dict.fromkeys(package.index for package in kept if package.index):
+        names = listing(package.name for package in kept if package.index == index)
+        if index == LOCAL_FOLDER:
+            yield (
+                f"A folder in your pip or uv settings supplies {names}. For others to install "
+                "this bundle, put each file in the project and add it by its path."
             )
-            tries.append((replace(tries[-1][0], as_of=None), dated if spec.as_of else lifted))
-        if self._pip.glibc != spec.glibc:
-            notice = f"{who} packages built for glibc {spec.glibc}."
-            tries.append((replace(tries[-1][0], glibc=spec.glibc), notice))
-        failures = []
-        for request, notice in tries:
-            try:
-                layer = self._solvers.conda(request)
-            except Unsatisfiable as failure:
-                failures.append((request.as_of is not None, failure))
-                continue
-            self._conda_as_of, self._pip.glibc = request.as_of, request.glibc
-            if not spec.as_of:
-                self._pip.as_of = request.as_of
-            self._notice(notice)
-            return layer
-        raise min(failures, key=lambda each: each[0])[1]
-
-    def _with_pip(self, conda: CondaLayer) -> Lock:
-        partial = Lock(conda.packages, (), None, None, conda.channel)
-        supplied = {n: v for n, v in partial.conda_python_packages.items() if _pep440(v)}
-        pip = self._pip.solve(self._pins.pip)
-        versions = {package.name: package.version for package in pip}
-        if _disputed(replace(partial, pip=pip)):
-            wanted = {**versions, **{n: v for n, v in supplied.items() if n in versions}}
-            pip = self._pip.again_if_cached(wanted) or self._pip.solve({**versions, **supplied})
-        return replace(partial, pip=pip, as_of=self._pip.as_of, glibc=self._pip.glibc)
-
-    def _notice_sources(self, lock: Lock) -> None:
-        known = {*package_facts().source_only, *package_facts().plain_source}
-        built = [
-            p.name for p in lock.pip if not p.files[0].name.endswith(".whl") and p.name not in known
-        ]
-        if built:
-            self._notice(
-                f"Installing will build {listing(built)} from source, for lack of a wheel. "
-                "Any with compiled code needs a compiler."
+        else:
+            yield (
+                f"{index}, an index in your pip or uv settings, supplies {names}. "
+                "--index NAME=URL records it for others."
             )
-
-    def _notice_addresses(self, lock: Lock, network: Network) -> None:
-        if any(network.is_mirror_address(package.files[0].url) for package in lock.pip):
-            self._notice(
-                "conda-lock.yml needs an address for each package, so it names your own package "
-                "index, without credentials. requirements.txt and environment.yml name none."
-            )
-
-    def _notice(self, text: str) -> None:
-        if text:
-            self._notices[text] = None
+    if any(not package.files[0].url for package in kept):
+        yield (
+            "Your package index's addresses could hold a token or a path of this machine, so the "
+            "bundle leaves them out. envgen installs it as usual; for conda-lock and pylock.toml, "
+            "its README gives one more step."
+        )
+    elif any(network.is_mirror_address(package.files[0].url) for package in kept):
+        yield (
+            "The bundle names your own package index, without credentials. "
+            "requirements.txt and environment.yml name none."
+        )
 
 
 def _with_one_tensorflow(plan: Plan, lock: Lock) -> Lock:

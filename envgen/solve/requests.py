@@ -3,49 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from envgen.backends import backend_of
 from envgen.base.versions import numbers
-from envgen.catalog.load import load_catalog
 from envgen.catalog.packages import package_facts, unmet_needs
 from envgen.catalog.stacks import TENSORFLOW, Stack
 from envgen.catalog.systems import systems
 from envgen.model.plan import Plan
 from envgen.solve.conda import CondaRequest
 from envgen.solve.pip import PipRequest
+from envgen.solve.problem import Pins
 
 _PIP_ONLY = ("nvidia-", "torch=", "jax-")
 
 
-@dataclass(frozen=True)
-class Pins:
-    """The cut-off date, and the versions to keep where they still fit."""
-
-    as_of: str | None
-    pip: Mapping[str, str] = field(default_factory=dict)
-    conda_files: Sequence[str] = ()
-    # Packages built on TensorFlow. They, and what they alone need, have an earlier cut-off.
-    companions: frozenset[str] = frozenset()
-    companions_as_of: str | None = None
-    keras_as_of: str | None = None
-    # Limits that keep a solver from an ancient release, or from a NumPy that is too new for one.
-    floors: tuple[str, ...] = ()
-    # Packages that were asked for in versions that the cut-off would exclude.
-    later: frozenset[str] = frozenset()
-    # Companions whose releases of this TensorFlow's time stop at an older one, or lack an extra.
-    outgrown: tuple[str, ...] = ()
-    # Whether `pip` is an existing bundle's, which keeps a pin that breaks only an extra.
-    is_stored: bool = False
+def name_in(requirement: str) -> str:
+    return canonicalize_name(Requirement(requirement).name)
 
 
-def verified_date(plan: Plan) -> str | None:
-    """The day this stack was verified, or for an unverified one the matrix's last such day."""
-    if plan.choice.run:
-        return plan.choice.run.date
-    return max((run.date for run in load_catalog().runs), default=None)
+def is_met(need: Requirement, versions: Mapping[str, str]) -> bool:
+    version = versions.get(canonicalize_name(need.name))
+    return version is not None and need.specifier.contains(version, prereleases=True)
 
 
 def stack_requirements(plan: Plan) -> tuple[str, ...]:

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 from packaging.version import Version
 
 from envgen.catalog.packages import cuda_part
 from envgen.model.conflict import Conflict
 from envgen.model.lock import Lock
-from envgen.model.plan import Plan
 from envgen.solve.layers import Solved, solve_target
-from envgen.solve.requests import Pins
+from envgen.solve.problem import Problem
 from envgen.solve.session import Solvers
 
 _AT_ONCE = 10
@@ -21,24 +21,22 @@ _ROUNDS = 3
 
 
 def solve_targets(
-    plans: Sequence[Plan], pins: Sequence[Pins], solvers: Solvers, *, align: bool = True
+    problems: Sequence[Problem], solvers: Solvers, *, align: bool = True
 ) -> list[Solved | Conflict]:
-    def solve(plan: Plan, pin: Pins) -> Solved | Conflict:
-        return solve_target(plan, pin, solvers, plan.spec.added)
-
+    solve = partial(solve_target, solvers=solvers)
     pool = ThreadPoolExecutor(_AT_ONCE)
     try:
-        outcomes = list(pool.map(solve, plans, pins))
+        outcomes = list(pool.map(solve, problems))
         for _ in range(_ROUNDS if align else 0):
             locks = [each.lock for each in outcomes if isinstance(each, Solved)]
-            if len(locks) < len(plans):
+            if len(locks) < len(problems):
                 break
             oldest = _oldest_versions(locks)
-            wanted = [_aligned(pin, lock, oldest) for pin, lock in zip(pins, locks, strict=True)]
-            if wanted == list(pins):
+            wanted = [_aligned(p, lock, oldest) for p, lock in zip(problems, locks, strict=True)]
+            if wanted == list(problems):
                 break
-            pins = wanted
-            outcomes = list(pool.map(solve, plans, pins))
+            problems = wanted
+            outcomes = list(pool.map(solve, problems))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
     return outcomes
@@ -54,7 +52,7 @@ def _oldest_versions(locks: Collection[Lock]) -> dict[str, str]:
     return oldest
 
 
-def _aligned(pins: Pins, lock: Lock, oldest: Mapping[str, str]) -> Pins:
+def _aligned(problem: Problem, lock: Lock, oldest: Mapping[str, str]) -> Problem:
     own = {package.name: package.version for package in lock.pip_after_conda}
     shared = {name: oldest.get(name, version) for name, version in own.items()}
-    return pins if shared == own else replace(pins, pip=shared)
+    return problem if shared == own else replace(problem, prefer=shared)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TypeVar
 
 from packaging.requirements import Requirement
@@ -71,6 +72,8 @@ class Spec:
     # The rest is not declared: it is found out on the way to a lock.
     demands: tuple[Demand, ...] = ()
     ruled_out: tuple[Ruling, ...] = ()
+    # What its local and git packages need from an index, but for TensorFlow.
+    brought: tuple[Dependency, ...] = ()
     # A bundle's stack, for these very cards and driver. Faults found since do not move it.
     held_stack: str | None = None
 
@@ -115,11 +118,15 @@ class Spec:
         """As `add:` spells them."""
         return tuple(map(str, sorted(self.dependencies, key=lambda each: each.in_conda)))
 
-    @property
+    @cached_property
+    def from_indexes(self) -> list[Dependency]:
+        """The pip packages with no direct source, but for those marked for another system."""
+        asked = (d for d in (*self.dependencies, *self.brought) if isinstance(d.source, FromIndex))
+        return [d for d in asked if values.may_apply(d.requirement, self.runs_on, self.python)]
+
+    @cached_property
     def requirements(self) -> list[Requirement]:
-        """Those from an index, but for those that a marker keeps to another system."""
-        parsed = (d.requirement for d in self.dependencies if isinstance(d.source, FromIndex))
-        return [each for each in parsed if values.may_apply(each, self.runs_on, self.python)]
+        return [each.requirement for each in self.from_indexes]
 
     @property
     def exports_container(self) -> bool:
