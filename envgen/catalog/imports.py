@@ -10,6 +10,7 @@ from functools import cached_property
 from packaging.utils import canonicalize_name
 
 from envgen.base.data import read_matrix, read_once, read_rows
+from envgen.catalog.packages import package_facts
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class ImportFacts:
     misnamed: Mapping[str, str]
     builds_of: Mapping[str, Sequence[str]]
     come_with_tensorflow: Sequence[str]
+    come_with_r: Sequence[str]
     frameworks: Sequence[str]
     generic: Sequence[str]
     of_a_whole_system: Sequence[str]
@@ -39,6 +41,15 @@ class ImportFacts:
         """For a dotted name, since unrelated packages share a first part such as `google`."""
         parts = module.split(".")
         return self.packages.get(".".join(parts[:2])) or self.packages.get(parts[0])
+
+    def meant_by(self, name: str) -> str:
+        """The package that people mean by a name such as sklearn."""
+        return self.misnamed.get(name) or package_facts().stand_ins.get(name, name)
+
+    def alike(self, package: str) -> set[str]:
+        """It, and the packages that install the same modules."""
+        groups = [*package_facts().same_files, *([k, *v] for k, v in self.builds_of.items())]
+        return {package, *(name for group in groups if package in group for name in group)}
 
     def is_generic(self, module: str) -> bool:
         """`utils` is, and so are `data_utils`, `my_model2` and anything very short."""
