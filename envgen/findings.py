@@ -4,9 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 Severity = Literal["error", "warning", "info"]
+
+
+@dataclass(frozen=True)
+class Cure:
+    """What to give `envgen make`."""
+
+    # Each option's name, without its dashes, and its value.
+    changes: tuple[tuple[str, str], ...]
+
+    @property
+    def options(self) -> list[str]:
+        return [word for key, value in self.changes for word in (f"--{key}", value)]
 
 
 @dataclass(frozen=True)
@@ -16,14 +28,16 @@ class Finding:
     evidence: str
     cause: str
     fix: str
+    cure: Cure | None = None
 
-    def to_json(self) -> dict[str, str]:
+    def to_json(self) -> dict[str, Any]:
         return {
             "code": self.code,
             "severity": self.severity,
             "evidence": self.evidence,
             "cause": self.cause,
             "fix": self.fix,
+            "cure": self.cure and {"options": self.cure.options},
         }
 
 

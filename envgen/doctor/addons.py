@@ -15,6 +15,7 @@ from envgen.doctor.deductions import open_case
 from envgen.doctor.installed import companion_modules
 from envgen.doctor.judge import faults, finding
 from envgen.doctor.matches import scan
+from envgen.doctor.needs import Needs, Remedy
 from envgen.doctor.probing import Probe
 from envgen.doctor.remedy import remedy
 from envgen.doctor.setup import Setup
@@ -70,12 +71,14 @@ def _against_the_table(name: str, probe: Probe, setup: Setup) -> Iterator[Findin
             )
 
 
-def _fix(pin: str, setup: Setup) -> str:
-    return (
-        f'In the environment as it is:\n{setup.installer} "{pin}"\nOr start afresh. {remedy(setup)}'
-    )
+def _fix(pin: str, setup: Setup) -> Remedy:
+    if setup.project:
+        return remedy(setup, Needs(pin=pin))
+    afresh = remedy(setup)
+    afresh = replace(afresh, text=f"Or start afresh. {afresh.text}")
+    return afresh.after(f'In the environment as it is:\n{setup.installer} "{pin}"')
 
 
-def _afresh(setup: Setup) -> str:
+def _afresh(setup: Setup) -> Remedy:
     free = replace(setup, tensorflow=None, python=None)
-    return f"Use a TensorFlow that goes with it.\n{remedy(free)}"
+    return remedy(free).after("Use a TensorFlow that goes with it.")

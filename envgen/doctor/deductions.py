@@ -15,6 +15,14 @@ from envgen.choose.cards import kernel_objection
 from envgen.doctor import libraries
 from envgen.doctor.case import Case
 from envgen.doctor.matches import Mark, Marks
+from contextlib import suppress
+from envgen.catalog.history import has_keras_3
+from envgen.errors import InputError
+from envgen.target import values
+from envgen.doctor.failure import failure_in
+from envgen.doctor.modules import read_modules
+from envgen.doctor.needs import Needs
+from envgen.doctor.usage import read_usage
 from envgen.doctor.setup import Setup
 from envgen.doctor.tracebacks import read_tracebacks
 from envgen.hardware.gpu import Gpu
@@ -27,9 +35,19 @@ def last_build(os: str) -> Stack:
     return load_catalog().on(platform_of(os))[0]
 
 
-def open_case(marks: Marks, setup: Setup, builds: Sequence[Stack] | None = None) -> Case:
-    """Without `builds`, the log's versions and library names tell which TensorFlow it is."""
-    case = Case(marks, setup, builds=_builds(marks, setup) if builds is None else builds)
+def open_case(
+    marks: Marks,
+    setup: Setup,
+    builds: Sequence[Stack] | None = None,
+    ending: str = "",
+    command: Sequence[str] = (),
+) -> Case:
+    """Without `builds`, the log's versions and library names tell which TensorFlow it is.
+
+    `ending` is the last of the log, as it was printed.
+    """
+    builds = _builds(marks, setup) if builds is None else builds
+    case = Case(marks, setup, builds=builds, failure=failure_in(ending), command=command)
     known = {"python": setup.python, "tensorflow": setup.tensorflow}
     case.details = {name: value for name, value in known.items() if value}
     case.details.update(
@@ -37,14 +55,26 @@ def open_case(marks: Marks, setup: Setup, builds: Sequence[Stack] | None = None)
     )
     for deduce in (_libraries, _search_path, _cards, _cudnn, _driver, _windows_build, _cpu_build):
         deduce(case)
-    read_tracebacks(case)
-    if at_least(setup.tensorflow or "0", "2.16"):
+    for deduce in (read_modules, read_usage, read_tracebacks, _requested_version):
+        deduce(case)
+    if has_keras_3(setup.tensorflow or "0"):
         case.details["keras_3_tensorflow"] = setup.tensorflow or ""
+    if setup.project and not setup.project.locked.summary.cards:
+        case.note("made-for-cpu")
     if "died" in marks:
         marks.setdefault("failure", marks["died"])
     if {"failure", "cpu-only", "refused"} & {*marks} and "trained" not in marks:
         case.note("trouble")
     return case
+
+
+def _requested_version(case: Case) -> None:
+    """A TensorFlow that would not install is still the one that the project asks for."""
+    if seen := case.marks.get("requested", Mark()).latest:
+        with suppress(InputError):
+            wanted = values.tensorflow(seen.values["specifier"])
+            minors = {stack.minor for stack in load_catalog().stacks if stack.version in wanted}
+            case.needs["no-wheel"] = Needs(tuple(sorted(minors, key=numbers, reverse=True)))
 
 
 def _builds(marks: Marks, setup: Setup) -> list[Stack]:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from envgen.bundle.finding import bundle_above
+from envgen.doctor.project import Project, project_at
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -45,6 +48,11 @@ class Diagnosis:
 
 def diagnose_text(text: str) -> list[Finding]:
     return _examine(text[start : start + PIECE] for start in range(0, len(text), PIECE)).findings
+
+
+def diagnose_run(command: Sequence[str], output: str, project: Project) -> list[Finding]:
+    """For a command that has just failed in this project's environment."""
+    return _examine([output], project, command).findings
 
 
 def diagnose_log(path: Path) -> list[Finding]:
@@ -98,10 +106,23 @@ def examine_environment(python: Path | None, timeout: float | None = None) -> Di
     return Diagnosis(live.judge_environment(seen, setup), facts)
 
 
-def _examine(pieces: Iterable[str]) -> Diagnosis:
-    marks = scan(pieces)
-    setup = setup_in(marks)
-    return Diagnosis(judge_log(open_case(marks, setup)), _facts(setup))
+def _examine(
+    pieces: Iterable[str], project: Project | None = None, command: Sequence[str] = ()
+) -> Diagnosis:
+    ending = deque[str](maxlen=2)
+
+    def remembered() -> Iterator[str]:
+        for piece in pieces:
+            ending.append(piece)
+            yield piece
+
+    marks = scan(remembered())
+    setup = replace(setup_in(marks), project=project or project_at(bundle_above()))
+    if setup.project and setup.project.locked.summary.backend == TENSORFLOW:
+        locked = minor(setup.project.locked.summary.version)
+        setup = replace(setup, tensorflow=locked if command else setup.tensorflow or locked)
+    case = open_case(marks, setup, ending="".join(ending), command=command)
+    return Diagnosis(judge_log(case), _facts(setup))
 
 
 def _facts(setup: Setup) -> dict[str, str]:

@@ -13,7 +13,8 @@ from envgen.catalog.stacks import BACKENDS, TENSORFLOW
 from envgen.doctor.case import Case
 from envgen.doctor.matches import Mark
 from envgen.doctor.privacy import without_secrets
-from envgen.doctor.remedy import Cure, is_requirement, remedy
+from envgen.doctor.remedy import is_requirement, remedy
+from envgen.doctor.needs import Needs, Remedy
 from envgen.doctor.setup import Setup, spyder_for
 from envgen.doctor.signatures import Signature, noise_reasons, signatures
 from envgen.findings import Finding, Severity, has_error
@@ -21,14 +22,18 @@ from envgen.target.osnames import LABELS
 
 CHECK_LIVE = "envgen doctor"
 _MOST_LINES = 8
+# An environment for the CPU prints these too, and nothing is wrong.
+_OF_FINDING_A_GPU = ("no-device", "missing-cuda-lib", "cpu-only-build", "windows-no-gpu-build")
 _SEVERITIES = ("error", "warning", "info")
 
 
-def finding(code: str, severity: Severity, lines: Iterable[str], cause: str, fix: str) -> Finding:
+def finding(code: str, severity: Severity, lines: Iterable[str], cause: str, fix: str | Remedy) -> Finding:
     shown = list(dict.fromkeys(lines))
     if len(shown) > _MOST_LINES:
         shown[_MOST_LINES:] = [f"... and {len(shown) - _MOST_LINES} more"]
-    return Finding(code, severity, without_secrets("\n".join(shown)), without_secrets(cause), fix)
+    advice = fix if isinstance(fix, Remedy) else Remedy(fix)
+    evidence = without_secrets("\n".join(shown))
+    return Finding(code, severity, evidence, without_secrets(cause), advice.text, advice.cure)
 
 
 def by_severity(findings: Iterable[Finding]) -> list[Finding]:
@@ -39,6 +44,8 @@ def faults(case: Case, certain_only: bool = False, with_commands: bool = True) -
     """One finding for each kind of fault. A symptom counts only while nothing explains it."""
     found: dict[str, Finding] = {}
     for signature in signatures():
+        if signature.code in _OF_FINDING_A_GPU and "made-for-cpu" in case.marks:
+            continue
         explained = signature.symptom and (certain_only or has_error(found.values()))
         if explained or signature.code in found or not _applies(signature, case):
             continue
@@ -83,26 +90,35 @@ def _report(signature: Signature, case: Case, with_commands: bool) -> Finding:
     values = {name: value for seen in own for name, value in seen.values.items()}
     blanks = {**case.details, **values}
     cause = _sentences(signature.cause, blanks)
-    fix = [signature.fix.format_map(defaultdict(lambda: "that package", blanks))]
-    pins = (text for mark, text in signature.pins.items() if mark in (signature.id, *case.marks))
-    pin = _sentences(list(pins)[:1], blanks)
-    pin = pin if is_requirement(pin) else ""
+    advice = signature.fix.format_map(defaultdict(lambda: "that package", blanks))
     if signature.command != "none" and not with_commands:
-        fix = []
+        fix = Remedy("")
     elif signature.command == "make":
-        fix += ["In the environment as it is:", f'{case.setup.installer} "{pin}"'] * bool(pin)
-        needs = Cure(tuple(signature.tensorflow), signature.keras, pin)
-        fix.append(
-            "Or start afresh. " * bool(pin) + remedy(_wished(signature, case, values), needs)
-        )
-    elif signature.command == "doctor":
-        fix.append(CHECK_LIVE)
+        fix = _remedy(signature, case, blanks).after(advice)
+    else:
+        fix = Remedy(CHECK_LIVE if signature.command == "doctor" else "").after(advice)
     lines = case.lines(*_shown(signature, case))
     lines += [line for mark in signature.quotes for line in case.lines(mark)[-1:]]
     # The faults of cards and drivers are the same on any back end.
     name = BACKENDS[case.setup.backend or TENSORFLOW]
-    cause, advice = (text.replace("TensorFlow", name) for text in (cause, "\n".join(fix)))
-    return finding(signature.code, signature.severity, lines, cause, advice)
+    fix = replace(fix, text=fix.text.replace("TensorFlow", name))
+    return finding(signature.code, signature.severity, lines, cause.replace("TensorFlow", name), fix)
+
+
+def _remedy(signature: Signature, case: Case, blanks: Mapping[str, str]) -> Remedy:
+    pins = (text for mark, text in signature.pins.items() if mark in (signature.id, *case.marks))
+    pin = _sentences(list(pins)[:1], blanks)
+    keras = (("keras", signature.keras),) if signature.keras else ()
+    of_the_row = Needs(tuple(signature.tensorflow), keras, tuple(signature.add), pin if is_requirement(pin) else "")
+    deduced = (case.needs[mark] for mark in _shown(signature, case) if mark in case.needs)
+    needs = next(deduced, of_the_row)
+    found = remedy(_wished(signature, case, blanks, needs), needs)
+    in_place = [each for each in [needs.pin] if each] or (needs.add if needs != of_the_row else [])
+    if case.setup.project or not in_place or not all(map(is_requirement, in_place)):
+        return found
+    install = " ".join([case.setup.installer, *(f'"{each}"' for each in in_place)])
+    afresh = replace(found, text=f"Or start afresh. {found.text}")
+    return afresh.after(f"In the environment as it is:\n{install}")
 
 
 def _sentences(templates: Iterable[str], values: Mapping[str, str]) -> str:
@@ -114,20 +130,19 @@ def _sentences(templates: Iterable[str], values: Mapping[str, str]) -> str:
     return " ".join(filter(None, filled))
 
 
-def _wished(signature: Signature, case: Case, values: Mapping[str, str]) -> Setup:
+def _wished(signature: Signature, case: Case, values: Mapping[str, str], needs: Needs) -> Setup:
     """The setup that the new environment should serve."""
     forgotten: dict[str, Any] = dict.fromkeys(signature.forget)
     known = replace(case.setup, **forgotten)
     front_end = signature.front_end or known.front_end
     if front_end == "r":
-        front_end = "r-keras3" if "r-keras3" in case.marks else "r-keras"
+        front_end = "r-keras3" if "r-keras3" in case.marks or ("keras", "3") in needs.keys else "r-keras"
     elif front_end == "spyder" and "kernels" in values:
         front_end = spyder_for(values["kernels"])
     return replace(
         known,
         os=known.os or signature.assume_os,
         glibc=known.glibc or signature.glibc,
-        add=tuple(dict.fromkeys((*known.add, *signature.add))),
         on_cpu=known.on_cpu or signature.on_cpu,
         front_end=front_end,
     )

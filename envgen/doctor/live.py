@@ -296,7 +296,7 @@ def _two_tensorflows(probe: Probe, case: Case, found: list[Finding]) -> list[Fin
     if len(distinct) < 2:
         return []
     cause = "Several TensorFlow distributions share one folder, so each has overwritten the other."
-    fix = f"Uninstall all of them and install one, or start afresh.\n{remedy(case.setup)}"
+    fix = remedy(case.setup).after("Uninstall all of them and install one, or start afresh.")
     lines = [f"{name} {version}" for name, version in installed.items()]
     is_cause = probe.failed and not any(
         f.code not in ("no-device", "missing-cuda-lib") for f in found
@@ -316,9 +316,9 @@ def _shadowed(probe: Probe, case: Case) -> list[Finding]:
     if not lines:
         return []
     cause = "A CUDA outside the environment is used in place of its own, so versions are mixed."
-    fix = "Take its folder off LD_LIBRARY_PATH, LD_PRELOAD or PATH."
-    if not probe.hook:
-        fix += f" Or make an environment whose own CUDA comes first.\n{remedy(case.setup)}"
+    advice = "Take its folder off LD_LIBRARY_PATH, LD_PRELOAD or PATH."
+    afresh = f"{advice} Or make an environment whose own CUDA comes first."
+    fix = advice if probe.hook else remedy(case.setup).after(afresh)
     return [finding("cuda-shadowed", "warning", lines, cause, fix)]
 
 
@@ -339,14 +339,12 @@ def _healthy(probe: Probe, setup: Setup) -> Finding:
         "info",
         [str(probe.executable)],
         cause,
-        "" if probe.hook else _as_a_bundle(probe, setup),
+        "" if probe.hook or setup.project else _as_a_bundle(setup),
     )
 
 
-def _as_a_bundle(probe: Probe, setup: Setup) -> str:
-    local = users_packages(probe.records)[1]
-    left = f" No index has your copy of {listing(local)}: install that afterwards." * bool(local)
-    return f"To keep it working, make it a bundle with your packages.{left}\n{remedy(setup)}"
+def _as_a_bundle(setup: Setup) -> Remedy:
+    return remedy(setup).after("To keep it working, make it a bundle with your packages.")
 
 
 def _unexplained(probe: Probe, case: Case) -> Finding:
@@ -362,5 +360,5 @@ def _unexplained(probe: Probe, case: Case) -> Finding:
     what = "does not start" if probe.failed else "lists no GPU"
     cause = f"{BACKENDS[probe.backend]} {what}, and the cause is not one that envgen knows."
     lines = [excerpt(line, 300) for line in probe.log.splitlines() if line.strip()][-5:]
-    fix = f"A fresh environment rules out damage to this one.\n{remedy(case.setup)}"
+    fix = remedy(case.setup).after("A fresh environment rules out damage to this one.")
     return finding("inconclusive", "error", lines or [probe.error or ""], cause, fix)

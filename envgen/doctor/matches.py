@@ -63,6 +63,11 @@ class Mark:
     def last(self) -> int:
         return max(self.positions.values(), default=0)
 
+    @property
+    def latest(self) -> Sighting | None:
+        key = max(self.positions, key=self.positions.__getitem__, default=None)
+        return self.sightings.get(key)
+
     def values(self, name: str) -> list[str]:
         return [seen.values[name] for seen in self.sightings.values() if name in seen.values]
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from envgen.base.versions import minor
 from envgen.catalog.load import load_catalog
 from envgen.doctor.matches import Mark, Marks
+from envgen.doctor.project import Project
 from envgen.errors import InputError
 from envgen.frontends.facts import facts
 from envgen.hardware.gpu import Gpu
@@ -34,6 +35,10 @@ class Setup:
     on_cpu: bool = False
     # How to change one package in the environment at fault.
     installer: str = "python -m pip install"
+    # The folder of an environment that no bundle made, whose packages a new bundle should keep.
+    adopted: str | None = None
+    # The project whose bundle a cure changes. With none, a cure starts a new one.
+    project: Project | None = None
 
 
 def setup_in(marks: Marks) -> Setup:

@@ -10,6 +10,7 @@ from typing import Literal
 
 from envgen.base.data import checking, read_matrix
 from envgen.base.shapes import require_name
+from envgen.catalog.imports import import_facts
 from envgen.catalog.load import load_catalog
 from envgen.findings import Severity
 
@@ -74,7 +75,7 @@ class _Settings:
 class _Clues:
     clues: Mapping[str, Sequence[str]]
     settings: _Settings
-    package_of: Mapping[str, str]
+    native: Mapping[str, str]
     failing_cudnn: Mapping[str, Sequence[str]]
     unsearched_wheels: Mapping[str, Sequence[str]]
 
@@ -137,7 +138,14 @@ def launchers() -> Sequence[str]:
 
 
 def package_of(module: str) -> str:
-    return _clues().package_of.get(module) or re.sub(r"[ _]+", "-", module.strip("_"))
+    """For a module that is installed, so that its name is no guess at a stranger's package."""
+    known = {name.lower(): package for name, package in import_facts().packages.items()}
+    return known.get(module) or re.sub(r"[ _]+", "-", module.strip("_"))
+
+
+def native_package(name: str) -> str | None:
+    """conda-forge's package for a library or program."""
+    return _clues().native.get(name.lower())
 
 
 def failing_cudnn(tensorflow: str) -> Sequence[str]:
