@@ -62,8 +62,11 @@ def settled(verdicts: Sequence[bool | None]) -> tuple[bool, ...]:
     if None not in verdicts:
         return tuple(map(bool, verdicts))
 
+    def latest(last: bool | None, own: bool | None) -> bool | None:
+        return last if own is None else own
+
     def carried(run: Sequence[bool | None]) -> list[bool | None]:
-        return list(itertools.accumulate(run, lambda last, own: last if own is None else own))
+        return list(itertools.accumulate(run, latest))
 
     both = zip(carried(verdicts), carried(verdicts[::-1])[::-1], strict=True)
     return tuple(True in pair or pair == (None, None) for pair in both)

@@ -29,7 +29,8 @@ from envgen.resolve.locking import render, solve
 from envgen.solve.conda import solve_conda
 from envgen.solve.failures import Unsatisfiable
 from envgen.solve.pip import solve_pip
-from envgen.solve.requests import Pins, conda_request, pip_request
+from envgen.solve.problem import Pins
+from envgen.solve.requests import conda_request, pip_request
 from envgen.target import values
 from envgen.target.manifest import Manifest, with_keys
 from envgen.target.options import Target

@@ -15,6 +15,7 @@ from packaging.specifiers import SpecifierSet
 from envgen.base.versions import in_series, minor, numbers
 from envgen.catalog.nametables import ROOTS, Spans, name_table, release_days
 from envgen.catalog.stacks import Keras
+from envgen.catalog.tensorflow1 import tensorflow_1
 from envgen.pycode.facts import Use
 from envgen.pycode.signs import Sign, keras_root, signs
 
@@ -45,6 +46,8 @@ class Versions:
     keras: Keras | None = None
     # By distribution. Beside tf-keras, "keras" gives the version of Keras 3.
     others: Mapping[str, str] = field(default_factory=dict, hash=False)
+    # Whether `tensorflow-api: 1` stands between the code and this TensorFlow.
+    has_api_1: bool = False
 
     def of(self, root: str) -> tuple[str, ...]:
         """What the module of this name may be, on the scale of its table."""
@@ -83,10 +86,27 @@ class Versions:
 
 def objection(use: Use, versions: Versions) -> str | None:
     """Why these versions do not serve the use, as in "tf.contrib is gone from TensorFlow 2.0"."""
+    if versions.has_api_1:
+        return _under_api_1(use, versions)
     if use.sign:
         return _against_sign(signs().by_id[use.sign], use.name, versions)
     reasons = [_against_name(name, versions) for name in use.candidates or (use.name,)]
     return reasons[0] if all(reasons) else None
+
+
+def _under_api_1(use: Use, versions: Versions) -> str | None:
+    """The code sees TensorFlow 1.15, less the names that are not served."""
+    api = tensorflow_1()
+    host = api.host_on(versions.tensorflow or "")
+    assert host, "only a host is given that API"
+    if host.keras[0].package != "keras" and use.top == "keras":
+        return f"the Keras of TensorFlow 1 does not run on TensorFlow {host.tensorflow}"
+    keras = versions.keras if versions.keras and versions.keras.package == "keras" else None
+    if reason := objection(use, Versions(minor(api.version), keras, versions.others)):
+        return reason
+    if use.top != "tensorflow" or any(api.serves(n, host) for n in use.candidates or (use.name,)):
+        return None
+    return f"{_short(use.name)} is not among the names of TensorFlow 1 that envgen serves"
 
 
 def is_judged(use: Use) -> bool:

@@ -3,25 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import closing
 from pathlib import Path
 
-from envgen.base.network import read_network
 from envgen.bundle.finding import command_for
 from envgen.bundle.write import write_bundle
 from envgen.errors import InputError
 from envgen.hardware import host
 from envgen.model.plan import Plan
-from envgen.project.adoption import Adoption
 from envgen.project.facts import Needs
 from envgen.project.file import Reading
 from envgen.project.reading import read_paths
 from envgen.report import Reporter
-from envgen.resolve.adopting import TargetLayers
-from envgen.resolve.fitting import fit_project
+from envgen.resolve.draft import lock, open_index
 from envgen.resolve.held import plans_for, warn_of_local_driver
-from envgen.resolve.request import Request, declare, gpu_names
-from envgen.solve.session import Solvers
+from envgen.resolve.request import Request, gpu_names, read_request
 from envgen.target.manifest import FILE_NAME
 from envgen.target.options import Target
 from envgen.target.spec import parse_target
@@ -52,12 +47,11 @@ def start_bundle(
     target: Target, adopted: Sequence[Path], bundle: Path, reporter: Reporter
 ) -> list[Plan]:
     """Write envgen.yml alone, once it is known that a stack fits."""
-
-    def fit(adoption: Adoption, setting: TargetLayers) -> Adoption:
-        with closing(Solvers(read_network(), 1)) as solvers:
-            return fit_project(adoption, setting, None, solvers, reporter)
-
-    manifest = declare(None, Request(target, from_files=adopted), reporter, fit)
+    read = read_request(
+        None, Request(target, from_files=adopted), reporter, bundle, None, open_index
+    )
+    fitted = lock(read, bundle, None, reporter).adoption if adopted else None
+    manifest = read.settle(reporter, fitted)
     plans = warn_of_local_driver(plans_for(manifest, None))
     write_bundle(bundle, {}, manifest.text, None, reporter)
     return plans

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from envgen.catalog.stacks import Stack
-from envgen.doctor.matches import Mark, Marks
 from envgen.doctor.failure import Failure
+from envgen.doctor.matches import Mark, Marks
 from envgen.doctor.needs import Needs
 from envgen.doctor.setup import Setup
 

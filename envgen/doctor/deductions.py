@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from envgen.base.versions import at_least, minor, numbers
 from envgen.base.wording import listing
 from envgen.catalog.cuda import cuda_releases
+from envgen.catalog.history import has_keras_3
 from envgen.catalog.load import load_catalog
 from envgen.catalog.platforms import platform_of
 from envgen.catalog.runtimes import cudnn_capabilities
@@ -14,18 +16,16 @@ from envgen.catalog.stacks import Stack
 from envgen.choose.cards import kernel_objection
 from envgen.doctor import libraries
 from envgen.doctor.case import Case
-from envgen.doctor.matches import Mark, Marks
-from contextlib import suppress
-from envgen.catalog.history import has_keras_3
-from envgen.errors import InputError
-from envgen.target import values
 from envgen.doctor.failure import failure_in
+from envgen.doctor.matches import Mark, Marks
 from envgen.doctor.modules import read_modules
 from envgen.doctor.needs import Needs
-from envgen.doctor.usage import read_usage
 from envgen.doctor.setup import Setup
 from envgen.doctor.tracebacks import read_tracebacks
+from envgen.doctor.usage import read_usage
+from envgen.errors import InputError
 from envgen.hardware.gpu import Gpu
+from envgen.target import values
 
 # A library that is asked for only once the GPU is in use.
 _LATE = ("cudnn", "cublas", "libcuda.so", "nvrtc")

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from envgen.bundle.finding import bundle_above
-from envgen.doctor.project import Project, project_at
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from envgen.base.versions import minor
+from envgen.bundle.finding import bundle_above
 from envgen.catalog.stacks import TENSORFLOW
 from envgen.doctor import live
 from envgen.doctor.deductions import open_case
@@ -18,6 +17,7 @@ from envgen.doctor.judge import faults, judge_log
 from envgen.doctor.logfile import PIECE, read_pieces
 from envgen.doctor.matches import scan
 from envgen.doctor.probing import DEFAULT_TIMEOUT, find_python, probe
+from envgen.doctor.project import Project, project_at
 from envgen.doctor.search_paths import bad_path_entries
 from envgen.doctor.setup import Setup, driver_cards, setup_in
 from envgen.findings import Finding

@@ -16,7 +16,9 @@ _START = "Traceback (most recent call last):"
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _FRAME = re.compile(r'(?m)^ +File "(.+)", line (\d{1,9})(?:, in (.+))?$')
 _ERROR = re.compile(r"(?m)^[\w.]+(?:Error|Exception|Exit|Interrupt)\b.*")
-_INSTALLED = re.compile(r"(?i)[/\\](?:site|dist)-packages[/\\]|[/\\]lib[/\\]python\d|\\lib\\|^<frozen")
+_INSTALLED = re.compile(
+    r"(?i)[/\\](?:site|dist)-packages[/\\]|[/\\]lib[/\\]python\d|\\lib\\|^<frozen"
+)
 # Another run has other addresses, temporary files and line numbers in libraries.
 _VARYING = re.compile(r"0x[0-9a-f]+|\S*[/\\]\S*")
 

@@ -12,9 +12,9 @@ from envgen.base.wording import listing
 from envgen.catalog.stacks import BACKENDS, TENSORFLOW
 from envgen.doctor.case import Case
 from envgen.doctor.matches import Mark
+from envgen.doctor.needs import Needs, Remedy
 from envgen.doctor.privacy import without_secrets
 from envgen.doctor.remedy import is_requirement, remedy
-from envgen.doctor.needs import Needs, Remedy
 from envgen.doctor.setup import Setup, spyder_for
 from envgen.doctor.signatures import Signature, noise_reasons, signatures
 from envgen.findings import Finding, Severity, has_error
@@ -27,7 +27,9 @@ _OF_FINDING_A_GPU = ("no-device", "missing-cuda-lib", "cpu-only-build", "windows
 _SEVERITIES = ("error", "warning", "info")
 
 
-def finding(code: str, severity: Severity, lines: Iterable[str], cause: str, fix: str | Remedy) -> Finding:
+def finding(
+    code: str, severity: Severity, lines: Iterable[str], cause: str, fix: str | Remedy
+) -> Finding:
     shown = list(dict.fromkeys(lines))
     if len(shown) > _MOST_LINES:
         shown[_MOST_LINES:] = [f"... and {len(shown) - _MOST_LINES} more"]
@@ -102,14 +104,18 @@ def _report(signature: Signature, case: Case, with_commands: bool) -> Finding:
     # The faults of cards and drivers are the same on any back end.
     name = BACKENDS[case.setup.backend or TENSORFLOW]
     fix = replace(fix, text=fix.text.replace("TensorFlow", name))
-    return finding(signature.code, signature.severity, lines, cause.replace("TensorFlow", name), fix)
+    return finding(
+        signature.code, signature.severity, lines, cause.replace("TensorFlow", name), fix
+    )
 
 
 def _remedy(signature: Signature, case: Case, blanks: Mapping[str, str]) -> Remedy:
     pins = (text for mark, text in signature.pins.items() if mark in (signature.id, *case.marks))
     pin = _sentences(list(pins)[:1], blanks)
     keras = (("keras", signature.keras),) if signature.keras else ()
-    of_the_row = Needs(tuple(signature.tensorflow), keras, tuple(signature.add), pin if is_requirement(pin) else "")
+    of_the_row = Needs(
+        tuple(signature.tensorflow), keras, tuple(signature.add), pin if is_requirement(pin) else ""
+    )
     deduced = (case.needs[mark] for mark in _shown(signature, case) if mark in case.needs)
     needs = next(deduced, of_the_row)
     found = remedy(_wished(signature, case, blanks, needs), needs)
@@ -136,7 +142,9 @@ def _wished(signature: Signature, case: Case, values: Mapping[str, str], needs: 
     known = replace(case.setup, **forgotten)
     front_end = signature.front_end or known.front_end
     if front_end == "r":
-        front_end = "r-keras3" if "r-keras3" in case.marks or ("keras", "3") in needs.keys else "r-keras"
+        front_end = (
+            "r-keras3" if "r-keras3" in case.marks or ("keras", "3") in needs.keys else "r-keras"
+        )
     elif front_end == "spyder" and "kernels" in values:
         front_end = spyder_for(values["kernels"])
     return replace(

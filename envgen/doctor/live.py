@@ -24,6 +24,7 @@ from envgen.doctor.deductions import dropped_by_cudnn, last_build, open_case, pr
 from envgen.doctor.installed import users_packages
 from envgen.doctor.judge import by_severity, faults, finding
 from envgen.doctor.matches import Mark, scan
+from envgen.doctor.needs import Remedy
 from envgen.doctor.probing import Probe
 from envgen.doctor.remedy import remedy
 from envgen.doctor.search_paths import bad_path_entries, other_pythons

@@ -61,7 +61,9 @@ class Project:
         if key == "tensorflow":
             return summary.backend == TENSORFLOW and summary.version in values.tensorflow(value)
         if key == "keras":
-            return in_series(summary.keras, value) and bool(summary.keras_package or "." not in value)
+            return in_series(summary.keras, value) and bool(
+                summary.keras_package or "." not in value
+            )
         locked = {"python": summary.python, "backend": summary.backend}
         return locked.get(key, self.declared.declared().get(key)) == value
 

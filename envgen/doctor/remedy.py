@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -14,18 +14,18 @@ from envgen.base.wording import listing
 from envgen.catalog.load import load_catalog
 from envgen.choose.packages import known_demands
 from envgen.choose.plans import plan_targets
+from envgen.doctor.needs import Needs, Remedy, as_typed
+from envgen.doctor.project import amendment
 from envgen.doctor.setup import Setup
 from envgen.doctor.signatures import typical_gpu
 from envgen.errors import InputError, NoFitError
+from envgen.findings import Cure
 from envgen.hardware.catalog import sm_name
 from envgen.hardware.gpu import APPLE_SILICON, Gpu
 from envgen.model.plan import Plan
+from envgen.target.dependency import parse_dependency
 from envgen.target.options import Target
 from envgen.target.spec import parse_target
-from envgen.doctor.needs import Needs, Remedy, as_typed
-from envgen.doctor.project import amendment
-from envgen.findings import Cure
-from envgen.target.dependency import parse_dependency
 
 CARD_PLACEHOLDER = "<your card>"
 # What bash, cmd and PowerShell all take literally inside double quotes.

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from envgen.base.versions import minor, numbers
@@ -18,9 +18,13 @@ from envgen.project.adopt import adopt
 from envgen.project.adoption import Adoption, Note, Relaxed
 from envgen.project.facts import Needs, OptionalList
 from envgen.project.file import Reading
+from envgen.project.inference.survey import inferable, project_of
 from envgen.project.merging import combined, name_on_pip
 from envgen.project.optional import require_offered, selected
 from envgen.project.reading import read_paths
+from envgen.resolve.inference.merge import infer
+from envgen.resolve.inference.packages import OpenIndex
+from envgen.resolve.targetlayers import TargetLayers
 from envgen.target import values
 from envgen.target.dependency import (
     Dependency,
@@ -29,28 +33,7 @@ from envgen.target.dependency import (
     parse_dependency,
     relative_to_bundle,
 )
-from envgen.target.formats import Format
 from envgen.target.options import Target
-from envgen.target.spec import Spec, parse_target
-
-
-@dataclass(frozen=True)
-class TargetLayers:
-    """The target that a project is fitted to."""
-
-    # What envgen.yml holds already, which the project overrides, and what overrides the project.
-    saved: Target
-    given: Target
-    label: str | None
-    format: Format
-
-    def spec(self, adopted: Target) -> Spec:
-        return parse_target(
-            self.saved.updated(adopted).updated(self.given), self.label, self.format
-        )
-
-
-Fit = Callable[[Adoption, TargetLayers], Adoption]
 
 
 def read_project(
@@ -59,7 +42,9 @@ def read_project(
     """All that the project declares, with its paths relative to the bundle."""
     spec = layers.spec(Target())
     reading = Reading(spec.runs_on)
-    facts = read_paths(paths, reading, on_gpu=bool(spec.gpus))
+    # A script or a model is no list, but the lists of the project around a script hold for it.
+    lists = filter(None, (project_of(path) if inferable(path) else path for path in paths))
+    facts = read_paths(list(dict.fromkeys(lists)), reading, on_gpu=bool(spec.gpus))
     require_offered(wanted, facts)
     python = layers.given.python and values.python(layers.given.python)
     adoption = adopt(selected(facts, wanted), spec.runs_on, python)
@@ -77,16 +62,15 @@ def read_project(
 
 
 def settled(
-    adoption: Adoption, paths: Sequence[Path], layers: TargetLayers, by_hand: Target
+    adoption: Adoption,
+    paths: Sequence[Path],
+    layers: TargetLayers,
+    by_hand: Target,
+    index: OpenIndex | None,
 ) -> Adoption:
-    """Fitted to the user's options and to the matrices. `by_hand` has those set in envgen.yml."""
+    """Fitted to the user's options, its code and the matrices. `by_hand` has those set in envgen.yml."""
     adoption = _yielding_keys(_yielding_pins(adoption, layers), layers, by_hand)
-    adoption = _without_tensorflow(adoption, layers)
-    if not adoption.facts:
-        raise InputError(
-            f"found no list of packages in {paths[0]}",
-            hint="name its requirements, environment.yml, pyproject.toml, Pipfile or setup.py",
-        )
+    adoption = infer(_without_tensorflow(adoption, layers), paths, layers, index)
     return _framed(_with_a_known_tensorflow(adoption), layers)
 
 

@@ -16,6 +16,7 @@ from envgen.bundle.render import render_bundle
 from envgen.bundle.staleness import agreement_findings, file_findings, target_findings
 from envgen.bundle.write import recover, refuse_foreign_files, write_bundle
 from envgen.errors import NoFitError
+from envgen.index.releases import PackageIndex
 from envgen.model.plan import Plan
 from envgen.model.summary import Added, Summary
 from envgen.project.adoption import Adoption, Inferred, Relaxed
@@ -111,7 +112,10 @@ def draft_bundle(
     recover(bundle, reporter)
     saved, old = read_manifest(bundle), read_record(bundle)
     text_when_read = saved.text if saved else None
-    read = read_request(edit(saved) if edit and saved else saved, request, reporter, bundle, old)
+    edited = edit(saved) if edit and saved else saved
+    read = read_request(
+        edited, request, reporter, bundle, old, partial(open_index, offline=offline)
+    )
     manifest = read.manifest()
     if old and not latest and not read.adoption and _is_current(bundle, manifest, old):
         return Draft(Made.of(bundle, old), old, None, manifest.text, text_when_read)
@@ -134,6 +138,10 @@ def draft_bundle(
         unknown_imports=adoption.unknown_imports,
     )
     return Draft(made, new, files, manifest.text, text_when_read)
+
+
+def open_index(*, offline: bool = False) -> PackageIndex:
+    return PackageIndex(read_network(offline=offline))
 
 
 def lock(

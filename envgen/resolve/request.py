@@ -29,8 +29,10 @@ from envgen.project.announcing import announce
 from envgen.project.facts import OptionalList
 from envgen.project.merging import name_on_pip
 from envgen.report import Reporter
-from envgen.resolve.adopting import Fit, TargetLayers, read_project, settled
+from envgen.resolve.adopting import read_project, settled
+from envgen.resolve.inference.packages import OpenIndex
 from envgen.resolve.readopting import Earlier, as_json, described, earlier
+from envgen.resolve.targetlayers import TargetLayers
 from envgen.target import values
 from envgen.target.dependency import FromIndex, parse_dependency
 from envgen.target.manifest import Manifest, with_keys, without_packages
@@ -108,23 +110,18 @@ class Declaration:
         return self.manifest(adoption)
 
 
-def declare(
-    saved: Manifest | None, request: Request, reporter: Reporter, fit: Fit | None = None
-) -> Manifest:
-    read = read_request(saved, request, reporter)
-    if fit and read.adoption and read.layers:
-        return read.settle(reporter, fit(read.adoption, read.layers))
-    return read.settle(reporter)
-
-
 def read_request(
     saved: Manifest | None,
     request: Request,
     reporter: Reporter,
     bundle: Path | None = None,
     record: Record | None = None,
+    index: OpenIndex | None = None,
 ) -> Declaration:
-    """No index is asked. The record tells what an earlier --from wrote into envgen.yml."""
+    """The record tells what an earlier --from wrote into envgen.yml.
+
+    The index is asked only about a project's unfamiliar imports.
+    """
     manifest, label, given = saved or Manifest(), request.label, request.target
     _check_request(request)
     machine = read_machine(request.from_smi) if request.from_smi else None
@@ -156,10 +153,12 @@ def read_request(
     for text in dict.fromkeys(target.os for target in targets):
         _warn_of_unread_words(text or "linux", reporter)
     read = Declaration(request, manifest, given, recorded=record.adopted if record else ())
-    return _with_project(read, bundle or Path(DEFAULT_BUNDLE)) if request.from_files else read
+    if not request.from_files:
+        return read
+    return _with_project(read, bundle or Path(DEFAULT_BUNDLE), index)
 
 
-def _with_project(read: Declaration, bundle: Path) -> Declaration:
+def _with_project(read: Declaration, bundle: Path, index: OpenIndex | None) -> Declaration:
     request, label = read.request, read.request.label
     layers = _layers(read.saved, read.given, label)
     wanted = [OptionalList("extra", name) for name in request.extras]
@@ -174,7 +173,9 @@ def _with_project(read: Declaration, bundle: Path) -> Declaration:
     before = replace(before, written=before.written.updated(Target(add=rivals)))
     given = before.overruled.updated(layers.given)
     layers = replace(layers, saved=before.removed_from(layers.saved), given=given)
-    adoption = settled(before.carried_into(adoption), request.from_files, layers, before.overruled)
+    adoption = settled(
+        before.carried_into(adoption), request.from_files, layers, before.overruled, index
+    )
     return replace(read, adoption=adoption, layers=layers, described=now, earlier=before)
 
 

@@ -131,7 +131,10 @@ def _tf_keras(api: int | None) -> Callable[[Shelf], Iterator[Scan]]:
 
 
 _ANY = r".*"
-_TWO_DEEP = r"(?!backend\.(cntk|theano)|src|api|legacy_tf|integration_test|benchmarks|tools|protobuf)\w*(\.\w+)?"
+_TWO_DEEP = (
+    r"(?!backend\.(cntk|theano)|src|api|legacy_tf|integration_test|benchmarks|tools|protobuf)"
+    r"\w*(\.\w+)?"
+)
 _TENSORFLOW_MODULES = (
     r"contrib|examples(\.tutorials)?|python(\.(client|eager|framework|layers|ops|platform|"
     r"saved_model|tools|training(\.\w+)?|util|keras(\.(?!api)\w+)?))?"

@@ -102,7 +102,7 @@ def _opened(path: Path) -> tuple[list[_Cell], str, str, bool]:
 def _cell(number: int, cell: Any) -> _Cell:
     outputs = cell.get("outputs") or []
     printed = (each.get("text") or each.get("data", {}).get("text/plain", "") for each in outputs)
-    stamp = (cell.get("metadata", {}).get("executionInfo") or {}).get("timestamp")
+    stamp = (cell.get("metadata", {}).get("executionInfo") or {}).get("timestamp", 0)
     is_a_time = isinstance(stamp, int | float) and 0 < stamp < _LAST_MILLISECOND
     text = "".join(cell.source).replace("\r\n", "\n")
     return _Cell(number, text, "\n".join(map("".join, printed)), int(stamp) if is_a_time else 0)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from envgen.base.versions import numbers
 from envgen.base.wording import listing
@@ -21,10 +20,8 @@ from envgen.resolve.inference.evidence import Evidence
 from envgen.resolve.inference.packages import Finder, Found, Imported, OpenIndex
 from envgen.resolve.inference.stack import Chosen, choose_stack
 from envgen.resolve.inference.versions import with_date, with_library_limits, with_python
+from envgen.resolve.targetlayers import TargetLayers
 from envgen.target.dependency import Dependency
-
-if TYPE_CHECKING:
-    from envgen.resolve.adopting import TargetLayers
 
 
 def infer(

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from envgen.catalog.imports import import_facts
 from envgen.catalog.packages import pip_name
-from envgen.project.adopt import KERASES
 from envgen.project.adoption import Adoption, Note
 from envgen.project.facts import Needs
+from envgen.project.frameworks import KERASES
 from envgen.resolve.inference.evidence import Evidence
 from envgen.resolve.inference.packages import imported_by, may_provide
 from envgen.target.dependency import Dependency, FromIndex

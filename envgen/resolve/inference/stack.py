@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from envgen.base.versions import major, minor, numbers
 from envgen.catalog.load import load_catalog
@@ -17,11 +16,9 @@ from envgen.resolve.inference.ballot import DECISIVE_SHARE, Ballot, Fault, Need
 from envgen.resolve.inference.candidates import Candidate, candidates_for
 from envgen.resolve.inference.evidence import Day, Evidence
 from envgen.resolve.inference.needs import stack_needs
+from envgen.resolve.targetlayers import TargetLayers
 from envgen.target import values
 from envgen.target.spec import Spec
-
-if TYPE_CHECKING:
-    from envgen.resolve.adopting import TargetLayers
 
 
 @dataclass(frozen=True)

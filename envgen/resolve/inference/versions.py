@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from packaging.specifiers import SpecifierSet
 
@@ -17,10 +16,8 @@ from envgen.resolve.inference import aims
 from envgen.resolve.inference.evidence import Day, Evidence
 from envgen.resolve.inference.libraries import Window
 from envgen.resolve.inference.stack import Chosen
+from envgen.resolve.targetlayers import TargetLayers
 from envgen.target.dependency import Dependency
-
-if TYPE_CHECKING:
-    from envgen.resolve.adopting import TargetLayers
 
 # Code newer than this is served by the set that envgen was last tested with.
 _RECENT_DAYS = 180
