@@ -18,8 +18,8 @@ from envgen.project.adoption import Adoption
 from envgen.project.models import is_model, read_model
 from envgen.pycode.facts import Use
 from envgen.pycode.signs import signs
-from envgen.resolve.adopting import TargetLayers
 from envgen.resolve.inference.merge import infer
+from envgen.resolve.targetlayers import TargetLayers
 from envgen.target.options import Target
 
 _OF_THE_STACK = ("tensorflow", "keras", "tf-keras")
