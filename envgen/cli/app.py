@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import envgen
-from envgen.cli import bundles, doctor, living, lookups, options, questions, targets
+from envgen.cli import bundles, doctor, living, lookups, options, questions, running, targets
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -44,7 +44,7 @@ app.command("make", help=targets.MAKE_HELP)(targets.plan_or_make)
 app.command("plan", help=targets.PLAN_HELP)(targets.plan_or_make)
 for first in (questions.init, bundles.install, bundles.uninstall):
     app.command(first.__name__)(first)
-app.command("run", context_settings=living.RUN_SETTINGS)(living.run)
+app.command("run", context_settings=running.RUN_SETTINGS)(running.run)
 for command in (
     living.add,
     living.remove,

@@ -10,22 +10,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from envgen import api
-from envgen.base import process
-from envgen.base.folders import user_path
 from envgen.base.wording import quoted, size
-from envgen.bundle.finding import bundle_above, command_for
+from envgen.bundle.finding import command_for
 from envgen.cli import options, views
 from envgen.cli.output import Console, heading, say, show_json, table
-from envgen.commands.run import launch
-from envgen.environment.options import EnvironmentOptions
 from envgen.errors import ExitCode, InputError
 from envgen.target.options import parse_index
 
 if TYPE_CHECKING:
     from envgen.commands.edit import Edited
 
-# Everything after the command's first word is the command's own.
-RUN_SETTINGS = {"allow_interspersed_args": False}
 _MOST_ASKERS = 4
 Editable = Annotated[
     list[str] | None,
@@ -33,27 +27,6 @@ Editable = Annotated[
         "--editable", "-e", metavar="DIR", help="A package that is imported from its own folder."
     ),
 ]
-
-
-def run(
-    command: Annotated[list[str], typer.Argument(metavar="COMMAND...", help="With its arguments.")],
-    bundle: options.BundleOption = None,
-    prefix: options.Prefix = None,
-    venv: options.Venv = False,
-    label: options.Label = None,
-    verbose: options.Verbose = False,
-) -> None:
-    """Run a command in the environment.
-
-    It needs no conda and no activation, and works from any folder below the project.
-
-    \b
-    Examples:
-      envgen run python train.py --epochs 3
-      envgen run tensorboard --logdir logs
-    """
-    where = EnvironmentOptions(prefix and user_path(prefix), venv, label)
-    process.hand_over(*launch(command, user_path(bundle or bundle_above()), where, Console()))
 
 
 def add(
