@@ -10,14 +10,12 @@ from envgen.base.templating import fill
 from envgen.bundle.record import MARK
 from envgen.bundle.requirements import ExtraList, extra_lists, is_listed
 from envgen.bundle.runtime import HOOK_FOLDER, hook_command
-from envgen.catalog.packages import package_facts
-from envgen.catalog.tensorflow1 import Host, tensorflow_1
+from envgen.catalog.packages import USUAL_BUILDS, package_facts
 from envgen.model.lock import Lock, PipPackage
 from envgen.model.plan import Plan
 from envgen.model.summary import Summary
 from envgen.target.osnames import system_label
 
-_USUAL_BUILDS = ("tensorflow", "tensorflow-cpu", "tensorflow-gpu")
 _DOCKER_PLATFORMS = {"x86-64": "linux/amd64", "arm64": "linux/arm64"}
 
 
@@ -37,21 +35,11 @@ class Contents:
         return extra_lists(self.lock, self.plan.spec)
 
     @property
-    def overrides(self) -> Sequence[str]:
-        """Pins that go against what TensorFlow asks for, so that no tool may follow its needs."""
-        return self._host.overrides if self._host else ()
-
-    @property
     def excluded(self) -> list[str]:
         """What a package may ask for, and must not get: it would overwrite a locked one."""
         held = self.lock.pip_versions.keys() & package_facts().tensorflows
-        others = [name for name in _USUAL_BUILDS if held and name not in held]
-        return [*others, *(self._host.excludes if self._host else ())]
-
-    @property
-    def _host(self) -> Host | None:
-        has_api_1 = self.plan.spec.has_api_1
-        return tensorflow_1().host_on(self.plan.stack.version) if has_api_1 else None
+        others = [name for name in USUAL_BUILDS if held and name not in held]
+        return [*others, *self.plan.stack.excludes]
 
     def fill(self, template: str, **more: object) -> str:
         spec = self.plan.spec
@@ -72,7 +60,7 @@ class Contents:
             subdir=spec.runs_on.conda_subdir,
             extra_lists=self.extra_lists,
             excluded=self.excluded,
-            overrides=self.overrides,
+            overrides=self.plan.stack.overrides,
             docker_platform=_DOCKER_PLATFORMS[spec.runs_on.arch],
             # Whether conda-lock.yml and pylock.toml can name every package of requirements.txt.
             all_addressed=_all_addressed(self.lock.pip),

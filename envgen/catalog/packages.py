@@ -14,6 +14,9 @@ from envgen.base.shapes import require_name
 from envgen.base.versions import numbers
 from envgen.catalog.runtimes import cuda_parts, without_cuda_major
 
+# The names under which packages ask for TensorFlow. Each build overwrites the others.
+USUAL_BUILDS = ("tensorflow", "tensorflow-cpu", "tensorflow-gpu")
+
 
 @dataclass(frozen=True)
 class UndeclaredNeed:

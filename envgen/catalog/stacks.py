@@ -79,6 +79,16 @@ class Stack:
     macos: str | None = None
     # For TensorFlow on the CUDA that a torch brings: that torch.
     torch: Stack | None = None
+    # Under `tensorflow-api: 1`: the version that code sees, what the stack's packages ask for and
+    # do not get, and what they get in another version than they ask for.
+    api: str | None = None
+    excludes: tuple[str, ...] = ()
+    overrides: tuple[str, ...] = ()
+
+    @property
+    def seen_as(self) -> str:
+        """The version that the user's code and added packages must suit."""
+        return self.api or self.version
 
     @property
     def id(self) -> str:

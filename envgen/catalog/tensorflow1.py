@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+
+from packaging.requirements import Requirement
 
 from envgen.base.data import read_matrix, read_once
 from envgen.base.versions import minor
-from envgen.catalog.stacks import Keras
+from envgen.catalog.stacks import Keras, Stack
 
 _REMOVED_PARTS = ("tensorflow.contrib", "tensorflow.examples")
 
@@ -44,6 +46,24 @@ class Api:
 
     def host_on(self, tensorflow: str) -> Host | None:
         return next((each for each in self.host if each.tensorflow == minor(tensorflow)), None)
+
+    def hosted_by(self, stack: Stack) -> Stack | None:
+        """The stack with the Pythons, Keras and packages that this API takes. None if no host."""
+        host = self.host_on(stack.version)
+        if host is None or stack.api:
+            return host and stack
+        replaced = {Requirement(text).name for text in (*host.excludes, *host.overrides)}
+        kept = (text for text in stack.requires if Requirement(text).name not in replaced)
+        return replace(
+            stack,
+            api=self.version,
+            pythons=tuple(python for python in stack.pythons if python in host.pythons),
+            keras=host.keras,
+            requires=(*kept, *host.requires, *host.overrides),
+            excludes=host.excludes,
+            # A package that asks for TensorFlow 1 is served by this one.
+            overrides=(f"{stack.distribution}=={stack.version}", *host.overrides),
+        )
 
     def serves(self, dotted: str, host: Host) -> bool:
         """For a name that TensorFlow 1.15 has."""

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import assert_never
 
 from envgen import frontends
-from envgen.base.versions import numbers
+from envgen.base.versions import minor, numbers
 from envgen.base.wording import listing
 from envgen.catalog.accelerators import Cpu, Cuda, Metal
 from envgen.catalog.evidence import LEVELS
@@ -68,6 +68,8 @@ def _rejections(
         fitting = next((other for other in ranking.choices if other.stack.minor == version), None)
         if fitting is None:
             objection = objection_to(version, spec, ranking)
+        elif spec.has_api_1:
+            objection = Objection("tensorflow-api", "serves less of TensorFlow 1's API")
         elif late := packages.lateness(fitting.stack, spec, catalog):
             objection = late
         elif lacking := packages.without_wheels(spec, fitting.python)[:3]:
@@ -84,7 +86,9 @@ def _rejections(
 
 def _why_this_version(choice: Choice, rejected: Sequence[Rejection], spec: Spec) -> Iterator[str]:
     version, system = choice.stack.title, system_label(spec.os, spec.runs_on.arch)
-    if not rejected:
+    if api := choice.stack.api:
+        yield f"`import tensorflow` gives TensorFlow {minor(api)}'s API, which {version} computes."
+    elif not rejected:
         yield f"{version} is the newest release that envgen knows."
     elif rejected[-1].rule == "os":
         support = "GPU support on" if spec.gpus else "a build without CUDA for"
@@ -129,9 +133,9 @@ def _why_this_cuda(choice: Choice, ranking: Ranking, catalog: Catalog) -> Iterat
     own = choice.stack
     others = catalog.pairs_on(own.runs_on) if own.torch else catalog.on(own.runs_on, own.line)
     usual = next(stack for stack in others if stack.version == own.version)
-    why = next((why for stack, why in ranking.objections if stack == usual), None)
+    why = next((why for stack, why in ranking.objections if stack.id == usual.id), None)
     is_wary = any(card.gpu.compute_capability in usual.wary_of for card in choice.cards)
-    if is_wary and not why and usual != own:
+    if is_wary and not why and usual.id != own.id:
         yield f"On its usual CUDA, {usual.caution}."
     if why and why.rule != "cuda-from":
         yield f"With its usual CUDA, it {why.reason}."
@@ -153,6 +157,8 @@ def _why_this_driver(spec: Spec, choice: Choice) -> Iterator[str]:
 def _why_this_keras(choice: Choice) -> Iterator[str]:
     if choice.stack.backend != TENSORFLOW:
         yield f"Keras runs on {choice.stack.name} in this environment, with nothing to set."
+    elif choice.keras.package == "tf-keras" and choice.stack.api:
+        yield "Use tf.keras: the Keras of TensorFlow 1's time does not run on this TensorFlow."
     elif choice.keras.package == "tf-keras":
         yield "Keras 2 on this TensorFlow is tf-keras: use tf.keras, or import tf_keras."
     elif choice.keras.package is None:

@@ -22,6 +22,7 @@ from envgen.choose.ranking import Ranking, rank
 from envgen.choose.rules import progress
 from envgen.errors import NoFitError
 from envgen.model.plan import Choice
+from envgen.target import values
 from envgen.target.osnames import system_label
 from envgen.target.spec import Spec
 
@@ -62,6 +63,7 @@ def no_fit(spec: Spec, ranking: Ranking, catalog: Catalog) -> NoFitError:
     else:
         details = list(dict.fromkeys(_clashes(spec, ranking, ways, catalog)))
     advice = [*(_advice(spec, way) for way in ways), *_other_lines(spec, ways, catalog)]
+    advice[:0] = _api_1(spec, catalog)
     hint = "use " + ", or ".join(advice) if advice else _last_hint(spec)
     if (
         advice
@@ -72,12 +74,6 @@ def no_fit(spec: Spec, ranking: Ranking, catalog: Catalog) -> NoFitError:
         )
     ):
         hint = f"{_last_hint(spec)}; or {hint}"
-    if _is_tensorflow_1_on_a_later_card(spec, catalog):
-        details.append(
-            "NVIDIA has its own TensorFlow 1.15 for Ampere and later cards: the nvidia-tensorflow "
-            "package, and NGC containers up to tensorflow:23.03-tf1-py3. envgen cannot lock it. "
-            "On TensorFlow 2, most such code runs with tf.compat.v1."
-        )
     who = f"target {spec.label}: " if spec.label else ""
     return NoFitError(f"{who}no {_build(spec)} fits {_describe(spec)}", details=details, hint=hint)
 
@@ -109,15 +105,24 @@ def _nearer_on_the_cpu(spec: Spec, ports: list[str], catalog: Catalog) -> Choice
     return nearest if nearest and major(nearest.stack.minor) == "1" else None
 
 
-def _is_tensorflow_1_on_a_later_card(spec: Spec, catalog: Catalog) -> bool:
-    wanted = [s.version for s in catalog.stacks if spec.tensorflow and s.version in spec.tensorflow]
-    later = any(numbers(gpu.compute_capability or "") >= (8, 0) for gpu in spec.gpus)
-    return later and bool(wanted) and all(major(version) == "1" for version in wanted)
+def _api_1(spec: Spec, catalog: Catalog) -> list[str]:
+    """For TensorFlow 1, or its Keras, on a card that came after it."""
+    wants_1 = spec.tensorflow is not None and values.is_tensorflow_1(spec.tensorflow)
+    wants_its_keras = "." in (spec.keras or "") and not spec.tensorflow
+    if spec.has_api_1 or spec.backend != TENSORFLOW or not (wants_1 or wants_its_keras):
+        return []
+    if wants_1 and rank(replace(spec, tensorflow=SpecifierSet("<2")), catalog).best:
+        return []
+    hosted = rank(replace(spec, tensorflow=None, has_api_1=True), catalog).best
+    if not hosted or not (wants_1 or hosted.keras.package == "keras"):
+        return []
+    return [f"--tensorflow-api 1 to run TensorFlow 1 code on TensorFlow {hosted.stack.minor}"]
 
 
 def _describe(spec: Spec) -> str:
     wishes = {
         "TensorFlow": spec.declared.tensorflow,
+        "--tensorflow-api": "1" if spec.has_api_1 else None,
         "version": spec.backend_versions,
         "Python": spec.python,
         "Keras": spec.keras,

@@ -47,7 +47,7 @@ def allows(demand: Demand, version: str) -> bool:
 
 def stack_objection(stack: Stack, spec: Spec) -> Objection | None:
     for demand in spec.demands:
-        if not allows(demand, stack.version):
+        if not allows(demand, stack.seen_as):
             return Objection("packages", f"does not suit {demand.package}, which {demand.why}")
     return python_objection(stack, spec, None)
 
@@ -74,6 +74,8 @@ def wants_keras_2(spec: Spec) -> list[str]:
 
 def lateness(stack: Stack, spec: Spec, catalog: Catalog) -> Objection | None:
     """Why an older stack would be better, if one fits."""
+    if spec.has_api_1:
+        return None
     if spec.as_of and (stack.released or "9999") > spec.as_of:
         return Objection("as-of", f"came out after {spec.as_of}")
     if spec.as_of and stack.torch and (stack.torch.released or "9999") > spec.as_of:
@@ -100,7 +102,7 @@ def _declares_a_ceiling(spec: Spec) -> bool:
 def needs(spec: Spec, choice: Choice, catalog: Catalog) -> Needs:
     wanted = [text for demand in spec.demands for text in demand.needs]
     reasons, warnings = [], list(_overridden_limits(spec, choice.stack))
-    if (old := wants_keras_2(spec)) and has_keras_3(choice.stack.minor):
+    if (old := wants_keras_2(spec)) and has_keras_3(choice.stack.seen_as):
         wanted.append(f"tf-keras=={choice.stack.minor}.*")
         if major(choice.keras.version) == "2":
             reasons.append(f"tf.keras is Keras 2 here, for the sake of {listing(old)}.")
@@ -126,11 +128,11 @@ def needs(spec: Spec, choice: Choice, catalog: Catalog) -> Needs:
 def _too_new_for_the_code(spec: Spec, stack: Stack, catalog: Catalog) -> list[str]:
     is_before_2 = (spec.as_of or "") < (catalog.born("2.0") or "")
     is_forced = spec.gpus and stack.backend == TENSORFLOW and not spec.declared.tensorflow
-    if not (is_before_2 and is_forced and major(stack.minor) == "2"):
+    if not (is_before_2 and is_forced and major(stack.seen_as) == "2"):
         return []
     return [
         f"Code of {spec.as_of} was written for TensorFlow 1, and most of it fails on TensorFlow 2. "
-        "To run it as it is, use --gpu none, which gives TensorFlow 1.15 on the CPU."
+        "To run it as it is, add --tensorflow-api 1, or use --gpu none for 1.15 on the CPU."
     ]
 
 

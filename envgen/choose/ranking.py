@@ -52,7 +52,9 @@ def merit(choice: Choice, spec: Spec, catalog: Catalog) -> tuple[object, ...]:
     """The newest wins, up to the time of the target's packages. Past that time, the oldest."""
     stack, failed = choice.stack, bool(choice.run and choice.run.failure)
     late = packages.lateness(stack, spec, catalog) is not None
-    age = tuple(-number if late else number for number in numbers(stack.minor))
+    # The older a host of TensorFlow 1's API is, the more of it is left.
+    oldest_first = late or spec.has_api_1
+    age = tuple(-number if oldest_first else number for number in numbers(stack.minor))
     in_source = len(packages.without_wheels(spec, choice.python))
     is_wary = any(card.gpu.compute_capability in stack.wary_of for card in choice.cards)
     rest = not failed, not choice.compiles_ptx, not is_wary, stack.listed

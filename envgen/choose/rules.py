@@ -10,6 +10,7 @@ from envgen.catalog.history import history
 from envgen.catalog.load import Catalog
 from envgen.catalog.runtimes import SOURCE_LABELS
 from envgen.catalog.stacks import TENSORFLOW, Stack
+from envgen.catalog.tensorflow1 import tensorflow_1
 from envgen.choose import beside_torch, cards, packages
 from envgen.choose import keras as keras_rules
 from envgen.hardware.gpu import Gpu
@@ -26,6 +27,10 @@ _LAST_RESORT = "3.5"
 def try_stack(stack: Stack, spec: Spec, catalog: Catalog) -> Choice | Objection:
     if objection := _version(stack, spec) or _cuda_from(stack, spec):
         return objection
+    if spec.has_api_1:
+        if not (hosted := tensorflow_1().hosted_by(stack)):
+            return Objection("tensorflow-api", "cannot offer TensorFlow 1's API")
+        stack = hosted
     served = _serve(stack, spec, catalog)
     if isinstance(served, Objection):
         return served
@@ -59,8 +64,8 @@ def try_stack(stack: Stack, spec: Spec, catalog: Catalog) -> Choice | Objection:
 
 def progress(objection: Objection) -> int:
     """How far a stack got. Among one TensorFlow's stacks, the furthest explains the refusal."""
-    order = ["tensorflow", "cuda-from", "card", "kernels", "cuda-support", "cudnn", "driver"]
-    order += ["compiles", "cuda", "glibc", "python", "keras"]
+    order = ["tensorflow", "cuda-from", "tensorflow-api", "card", "kernels", "cuda-support"]
+    order += ["cudnn", "driver", "compiles", "cuda", "glibc", "python", "keras"]
     return order.index(objection.rule) if objection.rule in order else len(order)
 
 

@@ -117,6 +117,7 @@ class Plan:
             f"{choice.keras.package or 'tf.keras'} {choice.keras.version}": (
                 run.keras != choice.keras.module or choice.keras not in choice.stack.keras
             ),
+            "TensorFlow 1's API": self.spec.has_api_1,
             "WSL2": self.spec.os == "wsl",
         }
         unrun = " or ".join(what for what, differs in differences.items() if differs)

@@ -68,7 +68,7 @@ def settled(
     by_hand: Target,
     index: OpenIndex | None,
 ) -> Adoption:
-    """Fitted to the user's options, its code and the matrices. `by_hand` has those set in envgen.yml."""
+    """Fitted to the options, the code and the matrices. `by_hand` has keys set in envgen.yml."""
     adoption = _yielding_keys(_yielding_pins(adoption, layers), layers, by_hand)
     adoption = infer(_without_tensorflow(adoption, layers), paths, layers, index)
     return _framed(_with_a_known_tensorflow(adoption), layers)

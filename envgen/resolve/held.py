@@ -19,6 +19,7 @@ from envgen.catalog.companions import Demand
 from envgen.catalog.load import load_catalog
 from envgen.catalog.packages import package_facts, pip_name
 from envgen.catalog.stacks import TENSORFLOW
+from envgen.catalog.tensorflow1 import tensorflow_1
 from envgen.choose import packages
 from envgen.choose.member import Locked
 from envgen.choose.plans import plan_targets
@@ -107,9 +108,12 @@ def as_typed(dependency: Dependency, bundle: Path) -> str:
 
 
 def held_target(spec: Spec, keep: Record | None) -> LockedTarget | None:
-    """A new date or back end asks for another environment, and not for this one amended."""
+    """A new date, back end or API asks for another environment, and not for this one amended."""
     target = keep.target(spec.label) if keep else None
-    is_same = target and target.summary.backend == spec.backend
+    is_same = target and (target.summary.backend, target.spec.has_api_1) == (
+        spec.backend,
+        spec.has_api_1,
+    )
     return target if target and is_same and spec.as_of in (None, target.spec.as_of) else None
 
 
@@ -169,7 +173,9 @@ def known_demands(spec: Spec, keep: Record | None) -> tuple[Demand, ...]:
     for demand in known:
         if demand.package in new:
             demands.append(demand)
-        elif packages.allows(demand, target.summary.version):
+        elif packages.allows(
+            demand, tensorflow_1().version if spec.has_api_1 else target.summary.version
+        ):
             is_chosen = demand.package == target.summary.keras_package
             keras_2 = demand.keras_2 and _has_keras_2(target)
             demands.append(

@@ -233,7 +233,10 @@ def _is_too_far(other: Plan, failure: Failure) -> bool:
     # No pair of TensorFlow and torch fits, and no older TensorFlow will like that torch better.
     is_torchs_fault = "torch" in conflict.involves and now.distribution not in conflict.involves
     is_hopeless = failure.own.ruled_out and not now.torch and is_torchs_fault
-    crosses = major(other.stack.minor) != major(now.minor)
+    # The next host of TensorFlow 1's API is years later, and serves less of it.
+    crosses = major(other.stack.minor) != major(now.minor) or bool(
+        now.api and other.stack.minor != now.minor
+    )
     return by_hand or crosses or bool(is_hopeless and conflict.kind != "python")
 
 

@@ -12,7 +12,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from envgen.base.days import days_after
-from envgen.base.versions import at_least
+from envgen.base.versions import at_least, minor
 from envgen.catalog.companions import Demand, companions, is_named_after_tensorflow
 from envgen.catalog.history import has_keras_3, history
 from envgen.catalog.load import load_catalog
@@ -123,7 +123,10 @@ def serves(plan: Plan, projects: PackageIndex, wanted: Requirement, release: Rel
         return True
     has = set(map(canonicalize_name, opened.metadata.extras))
     ceiling = _tensorflow_limit(opened.needs, with_floors=False)
-    return has >= set(map(canonicalize_name, wanted.extras)) and f"{plan.stack.minor}.0" in ceiling
+    return (
+        has >= set(map(canonicalize_name, wanted.extras))
+        and f"{minor(plan.stack.seen_as)}.0" in ceiling
+    )
 
 
 def numpy_limits(plan: Plan, projects: PackageIndex, name: str, release: Release) -> list[str]:

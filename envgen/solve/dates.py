@@ -60,7 +60,7 @@ def verified_date(plan: Plan) -> str | None:
 def superseded(plan: Plan) -> str | None:
     """The day that its TensorFlow stopped being the newest. None on another back end."""
     is_tensorflow = plan.stack.backend == TENSORFLOW
-    return load_catalog().superseded(plan.stack.minor) if is_tensorflow else None
+    return load_catalog().superseded(minor(plan.stack.seen_as)) if is_tensorflow else None
 
 
 def first_cut_off(plan: Plan, *, latest: bool) -> str | None:
@@ -288,7 +288,7 @@ def _surprise(
     if plan.spec.as_of and own.day > max(plan.spec.as_of, plan.stack.released or ""):
         return f"{title} came out on {own.day}, after the target's date, {plan.spec.as_of}."
     if name in problem.built_on_it and then and own.day > days_after(then, _STEP_BACK_DAYS):
-        return f"{title} is from {own.day[:4]}, long after TensorFlow {plan.stack.minor}."
+        return f"{title} is from {own.day[:4]}, long after TensorFlow {minor(plan.stack.seen_as)}."
     ready = next((r for r in offered if r.wheels(plan.spec.runs_on, plan.choice.python)), None)
     is_ancient = ready and (ready.day or "") > days_after(own.day, _ANCIENT_DAYS)
     if ready and is_ancient and name not in problem.dates.companions:

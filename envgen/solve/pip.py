@@ -64,6 +64,8 @@ class PipRequest:
     dates: tuple[tuple[str, str | None], ...] = ()
     # Other names for the back end, which packages may need and must not bring.
     excludes: tuple[str, ...] = ()
+    # Pins that hold whatever any package asks for.
+    overrides: tuple[str, ...] = ()
     # What a package needs and does not say, should it turn up in the set.
     unstated: tuple[tuple[str, tuple[str, ...]], ...] = ()
     # Added packages that must have the extras asked for, and be no pre-release unless named.
@@ -271,9 +273,10 @@ def _inputs(request: PipRequest) -> dict[str, str]:
         d.package.name for d in request.origins.direct if d.package.version == UNKNOWN_VERSION
     }
     extras = {each.name: ",".join(each.extras) for each in request.origins.dependencies}
+    any_version = (f"{name}[{extras.get(name, '')}]" for name in sorted(unknown))
     return {
         "constraints.in": "\n".join(request.constraints),
-        "overrides.in": "\n".join(f"{name}[{extras.get(name, '')}]" for name in sorted(unknown)),
+        "overrides.in": "\n".join([*request.overrides, *any_version]),
         "excludes.in": "\n".join(request.excludes),
         "pylock.toml": 'lock-version = "1.0"\ncreated-by = "envgen"\n'
         + (preferences or "packages = []\n"),

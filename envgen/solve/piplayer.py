@@ -10,6 +10,7 @@ from packaging.requirements import Requirement
 
 from envgen.base.versions import numbers
 from envgen.catalog.companions import companions
+from envgen.catalog.packages import USUAL_BUILDS
 from envgen.catalog.stacks import TENSORFLOW
 from envgen.model.lock import PipPackage
 from envgen.solve.dates import with_companions
@@ -22,7 +23,6 @@ from envgen.solve.session import Solvers
 from envgen.target.dependency import FromIndex
 
 Packages = tuple[PipPackage, ...]
-_OTHER_BUILDS = ("tensorflow", "tensorflow-gpu", "tensorflow-cpu")
 
 
 class PipLayer:
@@ -117,7 +117,7 @@ class PipLayer:
         new = (n for n in map(name_in, self._added) if n not in pins.pip and n not in dates.later)
         return replace(
             request,
-            excludes=tuple(name for name in _OTHER_BUILDS if name not in allowed),
+            excludes=(*request.excludes, *(name for name in USUAL_BUILDS if name not in allowed)),
             unstated=tuple(_unstated(problem)),
             guarded=tuple(name for name in new if name in names),
             # With Python left open, one that has wheels is better than compiling.

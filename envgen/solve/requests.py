@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 
 from envgen.backends import backend_of
 from envgen.base.versions import numbers
-from envgen.catalog.packages import package_facts, unmet_needs
+from envgen.catalog.packages import USUAL_BUILDS, package_facts, unmet_needs
 from envgen.catalog.stacks import TENSORFLOW, Stack
 from envgen.catalog.systems import systems
 from envgen.model.plan import Plan
@@ -60,10 +60,17 @@ def pip_request(plan: Plan, as_of: str | None) -> PipRequest:
         needed_glibc=plan.stack.glibc,
         macos=plan.stack.macos,
         as_of=as_of,
+        excludes=_excludes(plan.stack),
+        overrides=plan.stack.overrides,
         source_only=tuple(
             r.name for r in source_only if not r.marker or r.marker.evaluate(machine)
         ),
     )
+
+
+def _excludes(stack: Stack) -> tuple[str, ...]:
+    others = (name for name in USUAL_BUILDS if stack.api and name != stack.distribution)
+    return (*stack.excludes, *others)
 
 
 def conda_request(plan: Plan, as_of: str | None, more_limits: Sequence[str] = ()) -> CondaRequest:

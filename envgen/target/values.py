@@ -110,6 +110,11 @@ def tensorflow(text: str) -> SpecifierSet:
     )
 
 
+def is_tensorflow_1(versions: SpecifierSet) -> bool:
+    """Whether it allows nothing later."""
+    return (versions & ">=2").is_unsatisfiable()
+
+
 def as_of(text: str) -> str:
     """A day. A month or a year means its last."""
     parts = re.fullmatch(r"(\d{4})(?:[-/.](\d\d?)(?:[-/.](\d\d?))?)?", text.strip(), re.ASCII)
