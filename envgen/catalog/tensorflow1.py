@@ -51,7 +51,7 @@ class Api:
         """The stack with the Pythons, Keras and packages that this API takes. None if no host."""
         host = self.host_on(stack.version)
         if host is None or stack.api:
-            return host and stack
+            return stack if host else None
         replaced = {Requirement(text).name for text in (*host.excludes, *host.overrides)}
         kept = (text for text in stack.requires if Requirement(text).name not in replaced)
         return replace(

@@ -146,19 +146,16 @@ def validate_target(target: Target) -> None:
 def parse_target(target: Target, label: str | None = None, format: Format = FIRST) -> Spec:
     """Needs `gpu` and `os`: nothing here looks at this machine."""
     validate_target(target)
+    has_api_1 = _maybe(values.tensorflow_api, target.tensorflow_api) == "1"
+    versions = _maybe(values.tensorflow, target.tensorflow)
+    if has_api_1 and versions and values.is_tensorflow_1(versions):
+        # That is the version which the code sees, and says nothing of the one which computes.
+        target = replace(target, tensorflow=None)
     if not target.gpu or not target.os:
         raise InputError(
             f"target {label} must name its gpu and os" if label else "a gpu and an os are needed",
             hint='declare them, for example gpu: "Quadro T1000" and os: windows',
         )
-    has_api_1 = _maybe(values.tensorflow_api, target.tensorflow_api) == "1"
-    if (
-        has_api_1
-        and target.tensorflow
-        and values.is_tensorflow_1(values.tensorflow(target.tensorflow))
-    ):
-        # That is the version which the code sees, and says nothing of the one which computes.
-        target = replace(target, tensorflow=None)
     system, gpus, backend = parse_os(target.os), _gpus(target), _backend(target)
     os, arch = system.os, _arch(target, system, gpus, Line(backend, on_cpu=not gpus))
     glibc = _maybe(values.glibc, target.glibc) or system.glibc or format.glibc
