@@ -7,6 +7,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
@@ -76,16 +77,21 @@ def run(
     stdin: str = "",
     show_stderr: bool = False,
     private: bool = False,
+    listen: Callable[[str], None] | None = None,
 ) -> Result:
     """Run a program without a shell. `env` is laid over this process's variables.
 
     A `private` program prints a secret, so its standard output is never shown.
+    `listen` is given each line of its standard error as it comes, and there is then no timeout.
     """
     if show_stderr:
         _free_the_terminal()
     line = " ".join(map(quoted, command))
     _trace(f"$ {line}", ("<", stdin))
-    result = _run(command, timeout, env, cwd, stdin, show_stderr)
+    if listen:
+        result = _listened_to(command, env, cwd, listen)
+    else:
+        result = _run(command, timeout, env, cwd, stdin, show_stderr)
     ending = "ran out of time" if result.code is None else f"ended with status {result.code}"
     _traced(command, ending, replace(result, stdout="") if private else result)
     return result
@@ -189,9 +195,14 @@ def _traced(command: Command, ending: str, result: Result) -> Result:
 
 
 def _start(
-    stack: ExitStack, command: Command, stderr: int | None, env: Variables | None, cwd: Path | None
+    stack: ExitStack,
+    command: Command,
+    stderr: int | None,
+    env: Variables | None,
+    cwd: Path | None,
+    stdout: int = subprocess.PIPE,
 ) -> subprocess.Popen[bytes]:
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": stderr}
+    pipes = {"stdin": subprocess.PIPE, "stdout": stdout, "stderr": stderr}
     try:
         return stack.enter_context(
             _started([str(part) for part in command], env=_variables(env), cwd=cwd, **pipes)
@@ -223,6 +234,22 @@ def _run(
                 output = child.communicate()
             return Result(None, *map(_text, output))
     return Result(child.returncode, _text(stdout), _text(stderr))
+
+
+def _listened_to(
+    command: Command, env: Variables | None, cwd: Path | None, listen: Callable[[str], None]
+) -> Result:
+    # Standard output goes to a file, since a pipe would fill up while the other one is read.
+    with tempfile.TemporaryFile() as stdout, ExitStack() as stack:
+        child, said = _start(stack, command, subprocess.PIPE, env, cwd, stdout.fileno()), []
+        assert child.stdin and child.stderr
+        child.stdin.close()
+        for line in map(_text, child.stderr):
+            said.append(line)
+            listen(line.rstrip())
+        code = child.wait()
+        stdout.seek(0)
+        return Result(code, _text(stdout.read()), "".join(said))
 
 
 @contextmanager

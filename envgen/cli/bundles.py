@@ -52,7 +52,6 @@ def install(
       envgen install gpu-env --venv --prefix .venv-tf
       envgen install project.pack
     """
-    console = Console()
     installed = api.install(
         bundle or bundle_above(),
         prefix,
@@ -61,12 +60,12 @@ def install(
         force=force,
         allow_cpu=allow_cpu,
         out=out,
-        reporter=console,
+        reporter=Console(),
     )
     if as_json:
         show_json(installed.to_json())
     else:
-        views.show_installed(installed, stages_shown=console.shows_progress)
+        views.show_installed(installed)
     if not installed.ok:
         raise typer.Exit(ExitCode.FAULT)
 

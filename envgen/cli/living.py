@@ -13,7 +13,7 @@ from envgen import api
 from envgen.base.wording import quoted, size
 from envgen.bundle.finding import command_for
 from envgen.cli import options, views
-from envgen.cli.output import Console, heading, say, show_json, table
+from envgen.cli.output import Console, command, heading, say, show_json, table
 from envgen.errors import ExitCode, InputError
 from envgen.target.options import parse_index
 
@@ -122,31 +122,34 @@ def _typed(packages: list[str] | None, editable: list[str] | None) -> list[str]:
 
 
 def _finish_edit(edited: Edited, as_json: bool, no_sync: bool) -> None:
-    made, synced = edited.made, edited.synced
     if as_json:
         show_json(edited.to_json())
     else:
-        if made.changes:
-            views.show_changes(made.changes)
-            say()
-        if synced and (synced.smoke_test or not made.written):
-            # The environment may have changed in more ways than the lock.
-            told = {(change.name, _version(change.old)) for change in made.changes}
-            further = tuple(c for c in synced.changes if (c.name, _version(c.old)) not in told)
-            if further and made.changes:
-                say("In the environment, also:")
-            shown = replace(synced, changes=further)
-            views.show_synced(shown, Console().shows_progress, with_changes=True)
-        if made.written:
-            following = command_for("sync" if no_sync else "install", made.folder)
-            then = "" if synced else f", then run: {following}"
-            say(f"Wrote {made.folder}. Commit it{then or '.'}")
-        elif edited.ok:
-            say(f"{made.folder} is up to date.")
-        else:
-            say(f"{made.folder} is unchanged too. After the fix, run this command again.")
+        _show_edit(edited, "sync" if no_sync else "install")
     if not edited.ok:
         raise typer.Exit(ExitCode.FAULT)
+
+
+def _show_edit(edited: Edited, following: str) -> None:
+    made, synced = edited.made, edited.synced
+    if made.changes:
+        views.show_changes(made.changes)
+        say()
+    if synced and (synced.smoke_test or not made.written):
+        # The environment may have changed in more ways than the lock.
+        told = {(change.name, _version(change.old)) for change in made.changes}
+        further = tuple(c for c in synced.changes if (c.name, _version(c.old)) not in told)
+        if further and made.changes:
+            say("In the environment, also:")
+        views.show_synced(replace(synced, changes=further))
+    if made.written and synced:
+        say(f"Wrote {made.folder}. Commit it.")
+    elif made.written:
+        command(f"Wrote {made.folder}. Commit it, then run:", command_for(following, made.folder))
+    elif edited.ok:
+        say(f"{made.folder} is up to date.")
+    else:
+        say(f"{made.folder} is unchanged too. After the fix, run this command again.")
 
 
 def _version(text: str | None) -> str:
@@ -176,7 +179,6 @@ def sync(
       envgen sync
       envgen sync --exact
     """
-    console = Console()
     synced = api.sync(
         bundle,
         prefix,
@@ -185,12 +187,12 @@ def sync(
         exact=exact,
         force=force,
         allow_cpu=allow_cpu,
-        reporter=console,
+        reporter=Console(),
     )
     if as_json:
         show_json(synced.to_json())
     else:
-        views.show_synced(synced, console.shows_progress, with_changes=True)
+        views.show_synced(synced)
     if not synced.ok:
         raise typer.Exit(ExitCode.FAULT)
 
@@ -223,13 +225,11 @@ def list_(
     for target, group in groupby(packages, key=lambda package: package.target):
         if target:
             heading(target)
-        rows = [(p.name, p.version, p.source_text or p.manager, _few(p.asked_by)) for p in group]
+        rows = [
+            (p.name, p.version, p.source_text or p.manager, views.few(p.asked_by, _MOST_ASKERS))
+            for p in group
+        ]
         table([("Package", "Version", "From", "Asked for by"), *rows])
-
-
-def _few(names: tuple[str, ...]) -> str:
-    more = len(names) - _MOST_ASKERS
-    return ", ".join(names) if more < 2 else f"{', '.join(names[:_MOST_ASKERS])} and {more} more"
 
 
 def _list_environments(as_json: bool) -> None:
@@ -265,4 +265,4 @@ def pack(
         show_json(packed.to_json())
     else:
         say(f"Wrote {packed.file}: {packed.packages} packages, {size(packed.bytes)}.")
-        say(f"On the other machine, run: envgen install {quoted(packed.file.name)}")
+        command("On the other machine, run:", f"envgen install {quoted(packed.file.name)}")

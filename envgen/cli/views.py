@@ -18,6 +18,14 @@ if TYPE_CHECKING:
     from envgen.model.summary import Rejection, Summary
     from envgen.resolve.draft import Made
 
+_MOST_ADDED = 8
+_MOST_LOG_LINES = 12
+
+
+def few(names: Sequence[str], most: int) -> str:
+    more = len(names) - most
+    return ", ".join(names) if more < 2 else f"{', '.join(names[:most])} and {more} more"
+
 
 def show_plan(targets: Sequence[Summary], bundle: Path) -> None:
     from envgen.catalog.stacks import BACKENDS
@@ -47,21 +55,13 @@ def show_warnings(targets: Sequence[Summary]) -> None:
 
 
 def show_made(made: Made) -> None:
-    from envgen.catalog.stacks import BACKENDS
-
     if not made.written:
         say(f"{made.folder} is up to date.")
         return
-    for target, keys in zip(made.summaries, made.targets, strict=True):
+    for target, added in zip(made.summaries, made.added, strict=True):
         _show_contents(target)
-        if added := keys["added"]:
-            shown = ", ".join(f"{a['name']} {a['version']} ({a['evidence']})" for a in added)
-            meaning = (
-                "Untested means that envgen's own tests have not used it"
-                if any(each["evidence"] == "untested" for each in added)
-                else "Tested means really used"
-            )
-            say(f"{shown}. {meaning} with this {BACKENDS[target.backend]}.", "  Added   ")
+        if added:
+            say(few([f"{each.name} {each.version}" for each in added], _MOST_ADDED), "  Added   ")
         if target.rejected:
             say(naming(made.folder, target.reasons[0]), "  Why     ")
         _show_needs_and_proof(target)
@@ -102,39 +102,44 @@ def show_findings(findings: Sequence[Finding]) -> None:
                 say(text, first)
 
 
-def show_synced(synced: Synced, stages_shown: bool, *, with_changes: bool) -> None:
+def show_synced(synced: Synced) -> None:
     if synced.smoke_test is None:
         say(f"{synced.prefix} is up to date.")
         return
-    if synced.changes and with_changes:
+    if synced.changes:
         show_changes(synced.changes)
         say()
-    _show_test(synced.smoke_test, stages_shown)
+    _show_test(synced.smoke_test)
     show_findings(synced.findings)
     say(f"{synced.prefix} {'is back as it was' if synced.restored else 'is now up to date'}.")
 
 
-def _show_test(report: Mapping[str, Any], stages_shown: bool) -> None:
-    if stages_shown:
-        return
-    for stage in (stage for stage in report["stages"] if stage["detail"] != "not run: --only"):
+def _show_test(report: Mapping[str, Any]) -> None:
+    """A success is its verdict alone. --verbose has shown every stage."""
+    stages = [] if report["ok"] else report["stages"]
+    for stage in (each for each in stages if not each["detail"].startswith("not run: ")):
         say(stage["detail"], f"  {stage['name']:<12}{stage['status']:<9}")
-        for key in ("cause", "fix"):
-            if stage.get(key):
-                say(stage[key], f"    {key}: ")
-    say(report["summary"])
+        if stage["status"] == "failed" and stage["name"] != "driver":
+            for text in stage.get("log", "").splitlines()[-_MOST_LOG_LINES:]:
+                say(text, "    | ")
+    for text in report["summary"].splitlines():
+        say(text, "", "  ")
 
 
-def show_installed(installed: Installed, stages_shown: bool) -> None:
-    _show_test(installed.smoke_test, stages_shown)
+def show_installed(installed: Installed) -> None:
+    _show_test(installed.smoke_test)
     show_findings(installed.findings)
     if installed.restored:
         say(f"The environment that was at {installed.prefix} is back, unchanged.")
         return
-    say(f"Its Python is {installed.python}")
-    command("Use it with:", command_for("run", installed.bundle, "python"))
+    command("Its Python is", str(installed.python))
+    if not installed.ok:
+        command("It is kept. To test it again, run:", command_for("sync", installed.bundle))
+        return
+    say("In VS Code or PyCharm, select that Python as the interpreter.")
     if installed.activate:
-        say(f"Or activate it with: {installed.activate}")
+        command("In a terminal, activate it with:", installed.activate)
+    command("Use it with:", command_for("run", installed.bundle, "python"))
 
 
 def _show_contents(target: Summary) -> None:

@@ -17,6 +17,7 @@ from envgen.bundle.staleness import (
     agreement_findings,
     file_findings,
     old_hook_findings,
+    source_findings,
     target_findings,
 )
 from envgen.environment.difference import difference
@@ -26,6 +27,7 @@ from envgen.environment.place import find
 from envgen.environment.registry import is_unfinished
 from envgen.errors import InputError
 from envgen.findings import Finding
+from envgen.solve.direct import has_changed
 
 
 def check_bundle(
@@ -49,6 +51,7 @@ def check_bundle(
         *bad_pin_findings(bundle, record),
         *old_hook_findings(bundle, record),
         *adopted_findings(bundle, record),
+        *source_findings(bundle, record, has_changed),
     ]
     if prefix is None:
         return findings

@@ -23,7 +23,7 @@ from envgen.environment.trying import try_lock
 from envgen.errors import InputError, did_you_mean
 from envgen.report import Reporter
 from envgen.resolve.draft import Made, draft_bundle
-from envgen.resolve.request import Request
+from envgen.resolve.request import Request, refuse_stand_ins
 from envgen.target.dependency import Dependency, FromIndex, FromPath, parse_dependency
 from envgen.target.manifest import Manifest, with_keys, without_packages
 from envgen.target.options import Target
@@ -49,6 +49,7 @@ class Edited:
 
 def adding(new: Target, label: str | None) -> Edit:
     """A package that is there already keeps its line, and whatever the new entry does not say."""
+    refuse_stand_ins(new)
 
     def edit(manifest: Manifest, record: Record) -> Manifest:
         own = list(_entries(manifest, label))

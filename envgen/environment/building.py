@@ -165,6 +165,6 @@ def _preflight(job: Job, machine: Machine, reporter: Reporter, *, venv: bool) ->
     preflight.require_space(prefix, on_disk, "choose another disk with --prefix")
     what = f"target {target.label}" if target.label else target.spec.name
     reporter.notice(
-        f"Installing {what} in {prefix}: {size(download)} to download or unpack, "
+        f"Installing {what} in {prefix}: up to {size(download)} to download, "
         f"about {size(on_disk)} on disk."
     )

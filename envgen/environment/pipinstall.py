@@ -23,6 +23,7 @@ from envgen.base.versions import at_least
 from envgen.bundle.record import LockedTarget
 from envgen.bundle.runtime import HOOK, HOOK_FOLDER
 from envgen.catalog.systems import systems
+from envgen.environment.downloading import watching
 from envgen.environment.held import Held
 from envgen.errors import ToolError
 from envgen.model.lock import PipPackage
@@ -114,7 +115,8 @@ class Pip:
 
     def _by_uv(self, arguments: Sequence[str], scratch: Path) -> bool:
         """False if only pip would take one of the packages."""
-        options = ["--no-config", "--no-sources", f"--python={layout.python_of(self.prefix)}"]
+        options = ["--no-config", "--no-sources", "--color=never"]
+        options.append(f"--python={layout.python_of(self.prefix)}")
         if self.network.no_index:
             options.append("--no-index")
         # Old source code builds only with the tools of its time.
@@ -124,13 +126,11 @@ class Pip:
             (scratch / "build.txt").write_text("".join(tools))
             options.append("--build-constraints=build.txt")
         uv, variables = [UV, "pip", "install", *options, *arguments], self._variables()
-        progress = self.reporter.shows_progress
-        result = process.run(uv, cwd=scratch, env=variables, show_stderr=progress)
-        if not result.ok and progress:
-            # Its words went to the terminal. What was not the network's fault happens again.
-            result = process.run(uv, cwd=scratch, env={**variables, "UV_OFFLINE": "1"})
+        sizes = {each.name: each.files[0].size for each in self.target.lock.pip if each.files}
+        with watching(sizes, self.reporter) as listen:
+            result = process.run(uv, cwd=scratch, env=variables, listen=listen)
         if not result.ok and not is_too_strict(result):
-            raise install_failure(result, self.network, own_words=not progress)
+            raise install_failure(result, self.network, own_words=True)
         return result.ok
 
     def _by_pip(self, arguments: Sequence[str], scratch: Path) -> None:

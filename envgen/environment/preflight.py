@@ -173,7 +173,7 @@ def warnings(
 
 def sizes(lock: Lock, *, venv: bool) -> tuple[int, int]:
     """Bytes to download, and about how many they become on disk."""
-    pip = sum(package.files[0].size for package in (lock.pip if venv else lock.pip_after_conda))
+    pip = sum(p.files[0].size for p in (lock.pip if venv else lock.pip_after_conda) if p.files)
     conda = 0 if venv else sum(package.size for package in lock.conda)
     return pip + conda, int(pip * _WHEEL_GROWTH + conda * _CONDA_GROWTH)
 

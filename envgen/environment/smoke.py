@@ -10,6 +10,20 @@ from typing import Any
 from envgen.base import prefix as layout
 from envgen.base import process
 from envgen.errors import EnvgenError
+from envgen.report import QUIET, Reporter
+
+_EVENT = "event: "
+# The stages that take long enough to be named while they run.
+_STEPS = {
+    "import": "Testing that it loads",
+    "train": "Testing that it trains a small model",
+    "packages": "Testing the added packages",
+    "r-keras": "Testing it from R",
+    "r-keras3": "Testing it from R",
+    "jupyter": "Testing it from Jupyter",
+    "spyder": "Testing it from Spyder",
+    "dotnet": "Testing it from .NET",
+}
 
 
 def run_smoke_test(
@@ -17,7 +31,7 @@ def run_smoke_test(
     prefix: Path,
     *options: str,
     env: process.Variables | None = None,
-    progress: bool = False,
+    reporter: Reporter = QUIET,
 ) -> dict[str, Any]:
     """Its JSON report. Nothing is activated, as nothing will be under RStudio or Jupyter."""
     script = folder.resolve() / "smoke_test.py"
@@ -28,9 +42,10 @@ def run_smoke_test(
         "PYTHONPATH": os.pathsep.join(filter(os.path.isabs, python_path)) or None,
         # The same for the bundle's folder, in the smoke test of an earlier envgen.
         "PYTHONSAFEPATH": "1",
+        "ENVGEN_SMOKE_EVENTS": "1",
         **(env or {}),
     }
-    result = process.run(command, env=variables, show_stderr=progress)
+    result = process.run(command, env=variables, listen=lambda line: _pass_on(line, reporter))
     try:
         return dict(json.loads(result.stdout))
     except ValueError as error:
@@ -39,3 +54,15 @@ def run_smoke_test(
             details=result.tail(),
             hint=f"run {script} with {layout.python_of(prefix)} to see why",
         ) from error
+
+
+def _pass_on(line: str, reporter: Reporter) -> None:
+    if not line.startswith(_EVENT):
+        return
+    event = json.loads(line.removeprefix(_EVENT))
+    if "notice" in event:
+        reporter.notice(event["notice"])
+        return
+    if step := _STEPS.get(event["stage"]):
+        reporter.step(step)
+    reporter.progress(event["done"], event["total"])

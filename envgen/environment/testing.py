@@ -44,14 +44,14 @@ def run_test(
     changed: Sequence[str] | None = None,
 ) -> tuple[dict[str, Any], tuple[Finding, ...]]:
     """With `changed`, only those of the added packages are tried."""
-    whole = "Running the smoke test, which trains a small model"
-    reporter.step(whole if changed is None else "Testing what has changed")
+    if changed is None:
+        reporter.step("Running the smoke test")
     named = {
         # A lock on trial is outside the bundle that its cures must name.
         "ENVGEN_SMOKE_BUNDLE": str(bundle.resolve()),
         "ENVGEN_SMOKE_CHANGED": None if changed is None else ",".join(changed),
     }
-    report = run_smoke_test(folder, prefix, *options, env=named, progress=reporter.shows_progress)
+    report = run_smoke_test(folder, prefix, *options, env=named, reporter=reporter)
     if report["ok"]:
         return report, ()
     return report, tuple(diagnose_smoke_report(report, layout.python_of(prefix)))
