@@ -10,6 +10,7 @@ from envgen.doctor.failure import Failure
 from envgen.doctor.matches import Mark, Marks
 from envgen.doctor.needs import Needs
 from envgen.doctor.setup import Setup
+from envgen.resolve.inference.packages import OpenIndex
 
 
 @dataclass
@@ -23,6 +24,8 @@ class Case:
     failure: Failure = field(default_factory=Failure)
     # The command that failed, where that is known.
     command: Sequence[str] = ()
+    # Only `run --fix` may ask the package index about an unfamiliar import.
+    index: OpenIndex | None = None
     # What a deduced mark calls for, in place of what its signature's row says.
     needs: dict[str, Needs] = field(default_factory=dict)
 

@@ -16,7 +16,6 @@ from envgen.catalog.stacks import Stack
 from envgen.choose.cards import kernel_objection
 from envgen.doctor import libraries
 from envgen.doctor.case import Case
-from envgen.doctor.failure import failure_in
 from envgen.doctor.matches import Mark, Marks
 from envgen.doctor.modules import read_modules
 from envgen.doctor.needs import Needs
@@ -35,19 +34,14 @@ def last_build(os: str) -> Stack:
     return load_catalog().on(platform_of(os))[0]
 
 
-def open_case(
-    marks: Marks,
-    setup: Setup,
-    builds: Sequence[Stack] | None = None,
-    ending: str = "",
-    command: Sequence[str] = (),
-) -> Case:
-    """Without `builds`, the log's versions and library names tell which TensorFlow it is.
+def open_case(marks: Marks, setup: Setup, builds: Sequence[Stack] | None = None) -> Case:
+    """Without `builds`, the log's versions and library names tell which TensorFlow it is."""
+    return deduced(Case(marks, setup), builds)
 
-    `ending` is the last of the log, as it was printed.
-    """
-    builds = _builds(marks, setup) if builds is None else builds
-    case = Case(marks, setup, builds=builds, failure=failure_in(ending), command=command)
+
+def deduced(case: Case, builds: Sequence[Stack] | None = None) -> Case:
+    marks, setup = case.marks, case.setup
+    case.builds = _builds(marks, setup) if builds is None else builds
     known = {"python": setup.python, "tensorflow": setup.tensorflow}
     case.details = {name: value for name, value in known.items() if value}
     case.details.update(

@@ -12,16 +12,19 @@ from envgen.base.versions import minor
 from envgen.bundle.finding import bundle_above
 from envgen.catalog.stacks import TENSORFLOW
 from envgen.doctor import live
-from envgen.doctor.deductions import open_case
-from envgen.doctor.judge import faults, judge_log
+from envgen.doctor.case import Case
+from envgen.doctor.deductions import deduced, open_case
+from envgen.doctor.failure import failure_in
+from envgen.doctor.judge import faults, judge_log, not_the_environment
 from envgen.doctor.logfile import PIECE, read_pieces
 from envgen.doctor.matches import scan
 from envgen.doctor.probing import DEFAULT_TIMEOUT, find_python, probe
 from envgen.doctor.project import Project, project_at
 from envgen.doctor.search_paths import bad_path_entries
 from envgen.doctor.setup import Setup, driver_cards, setup_in
-from envgen.findings import Finding
+from envgen.findings import Finding, has_error
 from envgen.hardware import host
+from envgen.resolve.inference.packages import OpenIndex
 
 _REPORTED_PACKAGES = (
     "tensorflow",
@@ -50,9 +53,21 @@ def diagnose_text(text: str) -> list[Finding]:
     return _examine(text[start : start + PIECE] for start in range(0, len(text), PIECE)).findings
 
 
-def diagnose_run(command: Sequence[str], output: str, project: Project) -> list[Finding]:
-    """For a command that has just failed in this project's environment."""
-    return _examine([output], project, command).findings
+def diagnose_run(
+    command: Sequence[str], output: str, project: Project, index: OpenIndex | None = None
+) -> Finding:
+    """The root cause, for a command that has just failed in this project's environment."""
+    failure, summary = failure_in(output), project.locked.summary
+    # What came before the traceback did not stop the command, so it counts only where a library
+    # failed and its traceback does not say why.
+    for text in [failure.text] if failure.ends_in_own else filter(None, (failure.text, output)):
+        marks = scan([text])
+        tensorflow = minor(summary.version) if summary.backend == TENSORFLOW else None
+        setup = replace(setup_in(marks), project=project, tensorflow=tensorflow)
+        found = faults(deduced(Case(marks, setup, failure=failure, command=command, index=index)))
+        if has_error(found):
+            return found[0]
+    return not_the_environment(failure)
 
 
 def diagnose_log(path: Path) -> list[Finding]:
@@ -106,9 +121,7 @@ def examine_environment(python: Path | None, timeout: float | None = None) -> Di
     return Diagnosis(live.judge_environment(seen, setup), facts)
 
 
-def _examine(
-    pieces: Iterable[str], project: Project | None = None, command: Sequence[str] = ()
-) -> Diagnosis:
+def _examine(pieces: Iterable[str]) -> Diagnosis:
     ending = deque[str](maxlen=2)
 
     def remembered() -> Iterator[str]:
@@ -117,11 +130,11 @@ def _examine(
             yield piece
 
     marks = scan(remembered())
-    setup = replace(setup_in(marks), project=project or project_at(bundle_above()))
+    setup = replace(setup_in(marks), project=project_at(bundle_above()))
     if setup.project and setup.project.locked.summary.backend == TENSORFLOW:
         locked = minor(setup.project.locked.summary.version)
-        setup = replace(setup, tensorflow=locked if command else setup.tensorflow or locked)
-    case = open_case(marks, setup, ending="".join(ending), command=command)
+        setup = replace(setup, tensorflow=setup.tensorflow or locked)
+    case = deduced(Case(marks, setup, failure=failure_in("".join(ending))))
     return Diagnosis(judge_log(case), _facts(setup))
 
 

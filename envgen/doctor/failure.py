@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,8 +20,9 @@ _ERROR = re.compile(r"(?m)^[\w.]+(?:Error|Exception|Exit|Interrupt)\b.*")
 _INSTALLED = re.compile(
     r"(?i)[/\\](?:site|dist)-packages[/\\]|[/\\]lib[/\\]python\d|\\lib\\|^<frozen"
 )
-# Another run has other addresses, temporary files and line numbers in libraries.
-_VARYING = re.compile(r"0x[0-9a-f]+|\S*[/\\]\S*")
+# Another run has other addresses, temporary files and times.
+_VARYING = re.compile(r"0x[0-9a-f]+|\S*[/\\]\S*|\d+")
+_CHAINED = ("another exception occurred:", "cause of the following exception:")
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,16 @@ class Failure:
     own: tuple[Frame, ...] = ()
     # The exception's first line, or else the last line of the output.
     error: str = ""
+    # The traceback, with those of the exceptions that led to it.
+    text: str = ""
+    # Whether the user's own line raised it, and no library.
+    ends_in_own: bool = False
+
+    @property
+    def files(self) -> list[Path]:
+        """The user's Python files that it passed through, and that can be read from here."""
+        paths = dict.fromkeys(Path(frame.file) for frame in self.own)
+        return [path for path in paths if path.suffix == ".py" and os.path.isfile(path)]  # noqa: PTH113
 
     def is_past(self, earlier: Failure) -> bool:
         """Whether this run got further than that one."""
@@ -55,11 +67,21 @@ class Failure:
 
 
 def failure_in(output: str) -> Failure:
-    _, start, last = _COLOUR.sub("", output).replace("\r\n", "\n").rpartition(_START)
-    frames = list(_FRAME.finditer(last)) if start else []
-    error = _ERROR.search(last, frames[-1].end()) if frames else None
+    *before, last = _COLOUR.sub("", output).replace("\r\n", "\n").split(_START)
+    frames = list(_FRAME.finditer(last)) if before else []
+    if not frames:
+        return Failure(error=last.strip().rpartition("\n")[2])
+    chain = [last]
+    while before[1:] and before[-1].rstrip().endswith(_CHAINED):
+        chain.insert(0, before.pop())
+    error = _ERROR.search(last, frames[-1].end())
     own = (Frame(m[1], int(m[2]), m[3] or "") for m in frames if not _INSTALLED.search(m[1]))
-    return Failure(tuple(own), error[0] if error else last.strip().rpartition("\n")[2])
+    return Failure(
+        tuple(own),
+        error[0] if error else last.strip().rpartition("\n")[2],
+        _START + _START.join(chain),
+        not _INSTALLED.search(frames[-1][1]),
+    )
 
 
 def code_at(frame: Frame) -> tuple[Code, Code] | None:

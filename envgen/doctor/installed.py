@@ -10,10 +10,9 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from envgen.catalog.companions import companions
+from envgen.catalog.companions import companions, is_named_after_tensorflow
 from envgen.catalog.packages import package_facts
 
-_NAMED_AFTER_IT = re.compile(r"tensorflow-|tf-|keras-")
 # What a bundle brings by itself, for its stack or for a front end.
 _BROUGHT = re.compile(
     r"nvidia-|cuda-|jax-cuda|tensorrt|tensorboard$|(tf-)?keras$|keras-(applications|preprocessing)$"
@@ -35,7 +34,9 @@ def companion_modules(records: Mapping[str, str]) -> dict[str, str]:
     found = {}
     for name, record in records.items():
         module = _MODULES.get(name, name.replace("-", "_"))
-        is_kin = name in companions() or (_NAMED_AFTER_IT.match(name) and not _is_the_stacks(name))
+        is_kin = name in companions() or (
+            is_named_after_tensorflow(name) and not _is_the_stacks(name)
+        )
         if is_kin and name not in _NOT_IMPORTED and Path(record).with_name(module).is_dir():
             found[module] = name
     return found

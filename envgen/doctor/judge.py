@@ -11,6 +11,7 @@ from typing import Any
 from envgen.base.wording import listing
 from envgen.catalog.stacks import BACKENDS, TENSORFLOW
 from envgen.doctor.case import Case
+from envgen.doctor.failure import Failure
 from envgen.doctor.matches import Mark
 from envgen.doctor.needs import Needs, Remedy
 from envgen.doctor.privacy import without_secrets
@@ -67,6 +68,13 @@ def judge_log(case: Case) -> list[Finding]:
     if not has_error(found) and (unexplained or not (found or noise)):
         found.append(_inconclusive(case, unexplained))
     return [*found, *noise]
+
+
+def not_the_environment(failure: Failure) -> Finding:
+    """For a command that failed with no sign of any known fault."""
+    cause = "Nothing shows that the environment is at fault. Most likely the code or its data is"
+    place = f", at {failure.own[-1]}." if failure.own else "."
+    return finding("inconclusive", "warning", failure.error.splitlines(), cause + place, "")
 
 
 def _shown(signature: Signature, case: Case) -> list[str]:

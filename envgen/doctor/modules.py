@@ -11,6 +11,7 @@ from envgen.catalog.load import load_catalog
 from envgen.catalog.stacks import BACKENDS, TENSORFLOW
 from envgen.doctor.case import Case
 from envgen.doctor.failure import code_at
+from envgen.doctor.inferring import is_the_projects, package_for
 from envgen.doctor.matches import Mark
 from envgen.doctor.needs import Needs
 from envgen.doctor.signatures import native_package, own_modules
@@ -52,12 +53,26 @@ def _missing(case: Case, module: str, line: str) -> None:
         case.call_for("module-dropped", line, Needs(keys=(("python", _LAST_WITH_OLD_MODULES),)))
     elif module in facts.only_in_python_2:
         case.note("module-of-python-2", line)
-    elif package := facts.package_of(module):
+    elif package := _provider(case, module):
         case.details["provider"] = package
         added = tuple(dict.fromkeys((package, *_imported_next(case))))
         case.call_for("package-missing", line, Needs(add=added))
     elif module not in own_modules() and module not in facts.standard and module[0] != "_":
         case.note("module-unknown", line)
+
+
+def _provider(case: Case, module: str) -> str | None:
+    package, project, files = (
+        import_facts().package_of(module),
+        case.setup.project,
+        case.failure.files,
+    )
+    if not project or not files or not case.failure.ends_in_own or module in own_modules():
+        return package
+    if is_the_projects(files[-1], module):
+        return None
+    # The project may take even a well-known module from a fork.
+    return package_for(project, files[-1], module, None if package else case.index) or package
 
 
 def _keras_apart(tensorflow: str | None) -> str | None:

@@ -9,9 +9,10 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 
 from envgen.base.versions import in_series, major, minor
+from envgen.bundle.adopted import Adopted
 from envgen.bundle.finding import command_for
 from envgen.bundle.open import open_bundle
-from envgen.bundle.record import LockedTarget
+from envgen.bundle.record import LockedTarget, Record
 from envgen.catalog import names
 from envgen.catalog.load import load_catalog
 from envgen.catalog.stacks import TENSORFLOW, Keras
@@ -25,6 +26,7 @@ from envgen.model.plan import Plan
 from envgen.target import values
 from envgen.target.dependency import parse_dependency
 from envgen.target.formats import Format
+from envgen.target.manifest import Manifest
 from envgen.target.options import Target
 from envgen.target.spec import parse_target
 
@@ -37,6 +39,15 @@ class Project:
     declared: Target
     format: Format
     locked: LockedTarget
+    adopted: tuple[Adopted, ...] = ()
+
+    @classmethod
+    def of(cls, bundle: Path, manifest: Manifest, record: Record, label: str | None) -> Project:
+        declared, locked = manifest.targets().get(label), record.target(label)
+        if not declared or not locked:
+            make = command_for("make", bundle)
+            raise InputError("envgen.yml's targets are not those locked", hint=f"run `{make}`")
+        return cls(bundle, declared, manifest.format, locked, record.adopted)
 
     @property
     def versions(self) -> names.Versions:
@@ -68,23 +79,21 @@ class Project:
         return locked.get(key, self.declared.declared().get(key)) == value
 
 
-def project_at(bundle: Path, label: str | None = None) -> Project | None:
+def project_at(bundle: Path) -> Project | None:
     """None where there is no usable bundle. Of a team's targets, it takes one for this system."""
     try:
         manifest, record = open_bundle(bundle)
+        nearest = min(record.targets, key=lambda each: each.summary.os != host.host_os())
+        return Project.of(bundle, manifest, record, nearest.label)
     except EnvgenError:
         return None
-    declared = manifest.targets()
-    known = [each for each in record.targets if each.label in declared]
-    known.sort(key=lambda each: (each.label != label, each.summary.os != host.host_os()))
-    return Project(bundle, declared[known[0].label], manifest.format, known[0]) if known else None
 
 
 def amendment(project: Project, needs: Needs) -> Remedy:
     """The least change to the bundle that meets these needs."""
     pins = [needs.pin] if needs.pin and not needs.keys and not needs.tensorflows else []
     add = [text for text in dict.fromkeys((*needs.add, *pins)) if not project.has(text)]
-    for wanted in _alternatives(needs):
+    for wanted in _alternatives(needs, project):
         keys = {key: value for key, value in wanted.items() if not project.has_key(key, value)}
         if not keys and not add:
             return _as_it_is(project)
@@ -97,10 +106,12 @@ def amendment(project: Project, needs: Needs) -> Remedy:
     )
 
 
-def _alternatives(needs: Needs) -> Iterator[Keys]:
+def _alternatives(needs: Needs, project: Project) -> Iterator[Keys]:
+    has_api_1 = project.locked.spec.has_api_1
     for version in needs.tensorflows:
-        yield {"tensorflow": version, **dict(needs.keys)}
-    if any(version.startswith("1.") for version in needs.tensorflows):
+        api = {"tensorflow-api": "2"} if has_api_1 else {}
+        yield {"tensorflow": version, **api, **dict(needs.keys)}
+    if not has_api_1 and any(version.startswith("1.") for version in needs.tensorflows):
         yield {"tensorflow-api": "1", **{k: v for k, v in needs.keys if k != "python"}}
     if not needs.tensorflows:
         yield dict(needs.keys)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from packaging.specifiers import SpecifierSet
 
 from envgen.base.versions import at_least
-from envgen.catalog.companions import companions, pairings
+from envgen.catalog.companions import companions, is_named_after_tensorflow, pairings
 from envgen.doctor.case import Case
 from envgen.doctor.matches import Mark, Sighting
 from envgen.doctor.signatures import launchers, own_modules, package_of
@@ -19,7 +19,6 @@ _LONGEST_TRACEBACK = 20_000
 _KERASES = ("keras", "tf_keras")
 # These have signatures of their own.
 _KNOWN_APART = ("numpy", "google", "spyder_kernels", "pkg_resources", "distutils", "ml_dtypes")
-_AFTER_TENSORFLOW = re.compile(r"tensorflow|tensorboard|keras|tf_|tf2")
 
 
 @dataclass(frozen=True)
@@ -71,13 +70,15 @@ def _module_of(frame: Sighting) -> str:
 
 
 def _is_kin(module: str) -> bool:
-    return bool(_AFTER_TENSORFLOW.match(module)) or package_of(module) in companions()
+    return module in (*own_modules(), "tensorboard") or is_named_after_tensorflow(
+        package_of(module)
+    )
 
 
 def _addon_in(frames: tuple[str, ...]) -> str | None:
     """The innermost package that is known to be built on TensorFlow."""
-    kin = (m for m in reversed(frames) if _is_kin(m) and m not in (*own_modules(), "tensorboard"))
-    return next((module for module in kin if not module.startswith("keras_pre")), None)
+    others = (module for module in reversed(frames) if module not in own_modules())
+    return next((m for m in others if is_named_after_tensorflow(package_of(m))), None)
 
 
 def _blame(case: Case, module: str, *, is_certain: bool = True) -> None:

@@ -3,27 +3,23 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from envgen.catalog import names
 from envgen.doctor.case import Case
 from envgen.doctor.failure import code_at
+from envgen.doctor.inferring import versions_for
 from envgen.doctor.matches import Mark
 from envgen.doctor.needs import Needs
 from envgen.doctor.project import Project
 from envgen.errors import EnvgenError
-from envgen.project.adoption import Adoption
 from envgen.project.models import is_model, read_model
 from envgen.pycode.facts import Use
 from envgen.pycode.signs import signs
-from envgen.resolve.inference.merge import infer
-from envgen.resolve.targetlayers import TargetLayers
-from envgen.target.options import Target
 
 _OF_THE_STACK = ("tensorflow", "keras", "tf-keras")
-_INFERRED_KEYS = ("tensorflow", "tensorflow-api", "keras", "python", "as-of")
 # Messages name a module by its inner path, as tensorflow._api.v2.train for tf.train.
 _INNER_PATH = re.compile(r"_core(?=\.)|\._api\.v\d|\.api(?:\._v\d\.keras)?(?=\.)")
 _WORDS = re.compile(r"""["']([^"'\n]+)["']|(\S+)""")
@@ -53,10 +49,10 @@ def _unserved_line(case: Case, project: Project) -> bool:
             if names.library_of(use) not in _OF_THE_STACK:
                 _call_for_library(case, use, case.failure.error)
                 return True
-            files = [Path(each.file) for each in case.failure.own if Path(each.file).is_file()]
             is_keras = "keras" in use.name or "keras" in why.lower()
             mark = "keras-use-unserved" if is_keras else "tensorflow-use-unserved"
-            case.call_for(mark, case.failure.error, _inferred(project, files) or _serving(use))
+            needs = versions_for(project, case.failure.files) or _serving(use)
+            case.call_for(mark, case.failure.error, needs)
             return True
     return False
 
@@ -70,7 +66,7 @@ def _unserved_model(case: Case, project: Project) -> bool:
         why = model.objection(project.versions)
         if model.pythons and project.locked.summary.python not in model.pythons:
             why = "its Lambda layer holds the bytecode of another Python"
-        if why and (needs := _inferred(project, [path])):
+        if why and (needs := versions_for(project, [path])):
             case.details["usage"] = f"{path.name} was saved by {model.saved_by}: {why}."
             case.call_for("model-unserved", case.failure.error, needs)
             return True
@@ -79,28 +75,12 @@ def _unserved_model(case: Case, project: Project) -> bool:
 
 def _models_named(case: Case) -> Iterator[Path]:
     """In the command, the error or the failing files."""
-    sources = (Path(frame.file) for frame in reversed(case.failure.own))
-    texts = [each.read_text("utf-8", "replace") for each in sources if each.is_file()]
+    texts = [each.read_text("utf-8", "replace") for each in reversed(case.failure.files)]
     found = (a or b for text in (case.failure.error, *texts) for a, b in _WORDS.findall(text))
     words = [*(word.rpartition("=")[2] for word in case.command), *found]
     for word in dict.fromkeys(words):
         if word.isprintable() and len(word) < 200 and Path(word).exists() and is_model(Path(word)):
             yield Path(word)
-
-
-def _inferred(project: Project, paths: Sequence[Path]) -> Needs | None:
-    """What `make --from` would choose for these files, so that one change serves all of them."""
-    opened = {k: v for k, v in project.declared.declared().items() if k not in _INFERRED_KEYS}
-    layers = TargetLayers(Target.from_keys(opened), Target(), project.locked.label, project.format)
-    try:
-        keys = infer(Adoption(Target()), list(dict.fromkeys(paths)), layers, None).keys.declared()
-    except EnvgenError:
-        return None
-    chosen = {key: str(keys[key]) for key in _INFERRED_KEYS if key in keys}
-    tensorflows = (chosen.pop("tensorflow"),) if "tensorflow" in chosen else ()
-    needs = Needs(tensorflows, tuple(chosen.items()))
-    wanted = (*needs.keys, *(("tensorflow", each) for each in tensorflows))
-    return needs if any(k != "as-of" and not project.has_key(k, v) for k, v in wanted) else None
 
 
 def _serving(use: Use) -> Needs:
@@ -115,7 +95,8 @@ def _call_for_library(case: Case, use: Use, line: str) -> None:
     if specifier := names.specifier(library, names.serving(use)):
         limit = f"{library}{specifier}"
         case.details.setdefault("usage", f"The code uses {names.label(use)}, which needs {limit}.")
-        case.call_for("library-use-unserved", line, Needs(add=(limit,)))
+        mark = "numpy-use-unserved" if library == "numpy" else "library-use-unserved"
+        case.call_for(mark, line, Needs(add=(limit,)))
 
 
 def _named_in_the_error(case: Case) -> Iterator[tuple[Use, str]]:

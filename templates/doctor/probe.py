@@ -134,6 +134,8 @@ def import_jax():
 def import_tensorflow():
     import tensorflow as tf
 
+    # Under `tensorflow-api: 1`, tf itself poses as TensorFlow 1.15.
+    tf = getattr(tf, "_real", tf)
     tell(version=tf.__version__, cuda_build=tf.test.is_built_with_cuda())
     with contextlib.suppress(AttributeError, KeyError):
         tell(built_cuda=str(tf.sysconfig.get_build_info()["cuda_version"]))
