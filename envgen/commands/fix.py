@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from envgen.base import process
 from envgen.bundle.finding import command_for, naming_in_hints
@@ -191,7 +192,9 @@ class _Mending:
 
     def _smoke_output(self, synced: Synced) -> str:
         stages = (synced.smoke_test or {}).get("stages", ())
-        failed = next((stage for stage in stages if stage["status"] == "failed"), {})
+        failed: dict[str, Any] = next(
+            (stage for stage in stages if stage["status"] == "failed"), {}
+        )
         cause, log = failed.get("cause", ""), failed.get("log") or ""
         self.reporter.notice(f"The smoke test failed, so that change was undone: {cause}")
         return "\n".join([*([log] if isinstance(log, str) else log), cause])

@@ -75,6 +75,10 @@ class PackageIndex:
         """What one given index or find-links page has."""
         return self._at(Place(address, is_flat), name)
 
+    def has_its_own(self, address: str, name: str) -> bool:
+        """Whether that index has such a package, and not as a mere copy of the public one."""
+        return self._is_its_own(self.on(address, name))
+
     def prefetch(self, names: Iterable[str]) -> None:
         in_parallel(self.get, dict.fromkeys(names))
 

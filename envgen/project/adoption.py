@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
-from envgen.catalog.packages import pip_name
 from envgen.model.uses import UsedName
 from envgen.project.facts import Fact, HasIndex
 from envgen.target import values
@@ -48,29 +47,6 @@ class Inferred:
 
     def to_json(self) -> dict[str, str]:
         return asdict(self)
-
-
-@dataclass(frozen=True)
-class Wanted:
-    # As `add:` spells it.
-    text: str
-    where: str
-    # conda's build string, where the file gives one.
-    build: str = ""
-    # For one that comes from conda: the same from pip, should that serve better.
-    from_pip: str | None = None
-
-    @property
-    def pip_name(self) -> str:
-        return pip_name(self.name) if self.in_conda else self.name
-
-    @property
-    def name(self) -> str:
-        return values.package_name(self.text)
-
-    @property
-    def in_conda(self) -> bool:
-        return self.text.startswith(values.CONDA_PREFIX)
 
 
 @dataclass(frozen=True)
@@ -120,19 +96,6 @@ class Adoption:
     def target(self) -> Target:
         return replace(self.keys, add=tuple(dict.fromkeys(map(str, self.dependencies))))
 
-    @property
-    def wanted(self) -> tuple[Wanted, ...]:
-        return tuple(
-            Wanted(
-                str(each),
-                each.origin,
-                "py" if each.name in self.prebuilt else "",
-                str(self.from_pip[each.name]) if each.name in self.from_pip else None,
-            )
-            for each in self.dependencies
-            if not each.is_direct
-        )
-
     def with_keys(self, **keys: str | None) -> Adoption:
         return replace(self, keys=Target.from_keys({**self.keys.declared(), **keys}))
 
@@ -142,11 +105,8 @@ class Adoption:
     def inferring(self, inferred: Iterable[Inferred]) -> Adoption:
         return replace(self, inferred=(*self.inferred, *inferred))
 
-    def changing(
-        self, old: Dependency | Wanted, new: Dependency | str | None, why: str
-    ) -> Adoption:
+    def changing(self, old: Dependency, new: Dependency | str | None, why: str) -> Adoption:
         """None leaves it out. A pin that moves twice is reported once."""
-        old = parse_dependency(old.text, old.where) if isinstance(old, Wanted) else old
         new = parse_dependency(new, old.origin) if isinstance(new, str) else new
         earlier = next((each for each in self.relaxed if each.now == str(old)), None)
         was, now = earlier.was if earlier else str(old), str(new) if new else None

@@ -66,9 +66,6 @@ class Solvers:
     def conda_projects(self, names: Sequence[str], platform: Platform) -> dict[str, CondaProject]:
         return conda_projects(names, platform, self.network, self._workers)
 
-    def python_packages(self, names: Sequence[str], platform: Platform) -> dict[str, bool]:
-        return {name: p.uses_python for name, p in self.conda_projects(names, platform).items()}
-
     def start_conda(self, platform: Platform) -> None:
         """Have the channel's index read, which is most of a solve."""
         _in_background(lambda: self.conda_projects(["pip"], platform))

@@ -106,10 +106,6 @@ class Spec:
         return f"{cards} on {system_label(self.os, self.runs_on.arch)}"
 
     @property
-    def add_pip(self) -> tuple[str, ...]:
-        return tuple(str(each) for each in self.dependencies if isinstance(each.source, FromIndex))
-
-    @property
     def add_conda(self) -> tuple[str, ...]:
         return tuple(each.conda_spec for each in self.dependencies if each.in_conda)
 
