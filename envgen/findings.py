@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Severity = Literal["error", "warning", "info"]
@@ -28,7 +28,8 @@ class Finding:
     evidence: str
     cause: str
     fix: str
-    cure: Cure | None = None
+    # What `fix` says, as data.
+    cure: Cure | None = field(default=None, compare=False)
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 import envgen
 from envgen.base.network import read_network
 from envgen.bundle.record import read_record
+from envgen.bundle.render import render_bundle
 from envgen.bundle.write import write_bundle
 from envgen.catalog.accelerators import Cpu
 from envgen.catalog.companions import Demand
@@ -23,14 +25,19 @@ from envgen.environment.build import build_conda
 from envgen.environment.location import set_listed
 from envgen.environment.smoke import run_smoke_test
 from envgen.errors import NoFitError
+from envgen.model.lock import Lock
 from envgen.model.plan import Choice, Plan
+from envgen.project.adoption import Adoption
 from envgen.report import QUIET
-from envgen.resolve.locking import render, solve
+from envgen.resolve.constraints import Constraints
+from envgen.resolve.planner import Planner
+from envgen.resolve.search import search
 from envgen.solve.conda import solve_conda
 from envgen.solve.failures import Unsatisfiable
 from envgen.solve.pip import solve_pip
 from envgen.solve.problem import Pins
 from envgen.solve.requests import conda_request, pip_request
+from envgen.solve.session import Solvers
 from envgen.target import values
 from envgen.target.manifest import Manifest, with_keys
 from envgen.target.options import Target
@@ -140,9 +147,24 @@ def _plan(case: Case) -> Plan:
     raise NoFitError(f"no card fits {stack.id}")
 
 
+def _locks(plan: Plan, pins: Pins) -> list[Lock]:
+    """envgen's own search, held to this one plan."""
+
+    class Held(Planner):
+        def manifest(self, constraints: Constraints) -> Manifest:
+            return Manifest()
+
+        def plans(self, constraints: Constraints, *, guards: bool = False) -> list[Plan]:
+            return [plan]
+
+    with closing(Solvers(read_network(), 1)) as solvers:
+        planner = Held(lambda _: Manifest(), solvers, Path(), None, lambda _: pins)
+        return search(planner, Adoption(), QUIET).locks
+
+
 def _write(plan: Plan, bundle: Path, as_of: str | None = None) -> None:
     pins = Pins(as_of or today())
-    files, record = render([plan], solve([plan], [pins], True, QUIET, offline=False), True)
+    files, record = render_bundle([plan], _locks(plan, pins), True)
     if record.targets[0].lock.as_of is None:
         day = as_of or "today"
         raise NoFitError(f"it does not solve as of {day}", details=["the cut-off was lifted"])

@@ -10,7 +10,6 @@ from envgen import frontends
 from envgen.base.versions import minor, numbers
 from envgen.base.wording import listing
 from envgen.catalog.accelerators import Cpu, Cuda, Metal
-from envgen.catalog.evidence import LEVELS
 from envgen.catalog.load import Catalog
 from envgen.catalog.runtimes import SOURCE_LABELS
 from envgen.catalog.stacks import TENSORFLOW
@@ -94,7 +93,7 @@ def _why_this_version(choice: Choice, rejected: Sequence[Rejection], spec: Spec)
         support = "GPU support on" if spec.gpus else "a build without CUDA for"
         yield f"{version} is the last with {support} {system}."
     elif rejected[-1].rule == "tensorflow":
-        yield f"{version} is the newest that you allowed by asking for {spec.versions}."
+        yield f"{version} is the newest within {spec.versions}."
     else:
         newer = rejected[-1]
         yield f"{version} was chosen because {newer.tensorflow} {newer.reason}."
@@ -209,5 +208,3 @@ def _stack_warnings(choice: Choice) -> Iterator[str]:
         yield f"{choice.stack.title} needs macOS {choice.stack.macos} or later."
     if run and run.failure:
         yield f"This set of versions failed our test: {run.failure}."
-    elif run is None or run.rank < list(LEVELS).index("trains-on-cpu"):
-        yield "These versions were never installed and run. Rely on them once they pass the test."

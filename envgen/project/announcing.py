@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 
 from envgen.base.wording import listing
 from envgen.errors import NoFitError, excerpt, redact
-from envgen.project.adoption import Adoption, Relaxed
+from envgen.project.adoption import Adoption, Inferred, Relaxed
 from envgen.project.optional import offered
 from envgen.report import Reporter
 from envgen.target.dependency import FromPath
@@ -41,7 +42,15 @@ def notices(adoption: Adoption) -> Iterator[str]:
         yield f"{_some(index.packages)}: taken from the index {index.name} alone."
     if optional := offered(adoption.facts):
         yield f"Optional, and not taken: {_some(map(str, optional))}."
-    yield from map(str, adoption.inferred)
+    plain = [each for each in adoption.inferred if _is_a_plain_import(each)]
+    together = plain if len(plain) > 1 else []
+    yield from (str(each) for each in adoption.inferred if each not in together)
+    if together:
+        yield f"Packages that the code imports: {listing(each.value for each in together)}"
+
+
+def _is_a_plain_import(inferred: Inferred) -> bool:
+    return inferred.subject == "Package" and bool(re.fullmatch(r"imports [\w.]+", inferred.why))
 
 
 def _taken(adoption: Adoption) -> list[str]:

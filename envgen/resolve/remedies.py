@@ -52,7 +52,7 @@ class Failure:
         """A later notice on one subject shows that the earlier was not the cause."""
         notices = {**self.own.notices, subject: notice} if notice else self.own.notices
         changed = replace(self.own, leeway=leeway, notices=notices)
-        return Adjustment(self.changing(changed), f"Allowing more for {subject}")
+        return Adjustment(self.changing(changed), f"Trying a wider choice for {subject}")
 
     def on_trial(self, constraints: Constraints, why: str) -> Adjustment:
         label = self.plan.spec.label
@@ -87,6 +87,9 @@ def _lift_condas_date(failure: Failure) -> Adjustment | None:
     notice = f"{_who(failure)} newer packages than the tested set, so its date was lifted."
     if day := failure.plan.spec.as_of:
         notice = f"The conda channel has nothing as old as {day}, so its packages are newer."
+        # A later build of the same Python and CUDA changes nothing for the user's code.
+        if not any(each.in_conda for each in failure.plan.spec.dependencies):
+            notice = ""
     return failure.allowing(replace(failure.own.leeway, conda_undated=True), "conda", notice)
 
 

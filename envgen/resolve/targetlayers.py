@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from envgen.target.formats import Format
 from envgen.target.options import Target
@@ -18,6 +18,8 @@ class TargetLayers:
     format: Format
 
     def spec(self, adopted: Target) -> Spec:
-        return parse_target(
-            self.saved.updated(adopted).updated(self.given), self.label, self.format
-        )
+        target = self.saved.updated(adopted).updated(self.given)
+        # --with-r may be waiting for the project's files to say which R package they use.
+        if not any(each.startswith("r") for each in target.front_ends):
+            target = replace(target, with_r=None)
+        return parse_target(target, self.label, self.format)

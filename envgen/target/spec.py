@@ -106,10 +106,6 @@ class Spec:
         return f"{cards} on {system_label(self.os, self.runs_on.arch)}"
 
     @property
-    def add_conda(self) -> tuple[str, ...]:
-        return tuple(each.conda_spec for each in self.dependencies if each.in_conda)
-
-    @property
     def added(self) -> tuple[str, ...]:
         """As `add:` spells them."""
         return tuple(map(str, sorted(self.dependencies, key=lambda each: each.in_conda)))

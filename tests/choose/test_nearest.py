@@ -11,6 +11,8 @@ from envgen.catalog.load import load_catalog
 from envgen.choose.plans import plan_targets
 from envgen.target.spec import parse_target
 
+API_1 = "--tensorflow-api 1 to run TensorFlow 1 code on TensorFlow 2.5"
+
 
 def planned(gpu="none", **keys):
     (plan,) = api.plan(Target(gpu=gpu, os="linux", **keys))
@@ -30,11 +32,11 @@ def chosen(plan):
         ({"tensorflow": "2.10", "keras": "3"}, "use --keras 2, or --tensorflow 2.16"),
         (
             {"gpu": "RTX 3060", "keras": "2.2.4"},
-            "use --keras 2.4.3, or --gpu none for TensorFlow 1.15 on the CPU",
+            f"use {API_1}, or --keras 2.4.3, or --gpu none for TensorFlow 1.15 on the CPU",
         ),
         (
             {"gpu": "RTX 3060", "tensorflow": "1.12"},
-            "use --tensorflow 2.4, or --gpu none --tensorflow 1.15, on the CPU",
+            f"use {API_1}, or --tensorflow 2.4, or --gpu none --tensorflow 1.15, on the CPU",
         ),
     ],
 )

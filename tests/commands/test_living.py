@@ -15,6 +15,9 @@ import pytest
 
 import envgen as api
 from envgen.base.uv import UV
+from envgen.environment import changing
+from envgen.hardware import host
+from envgen.resolve import draft
 from tests.environment.test_nothing_lost import stopped_at
 from tests.support.running import COMMAND, by_hand, contents, edit, envgen, pins, run
 
@@ -229,17 +232,12 @@ def test_list_says_who_asked(env, installed):
     ("command", "how"),
     [
         ("add", "kill"),
-        pytest.param("sync", "kill", marks=pytest.mark.slow),
+        ("sync", "kill"),
         pytest.param("add", "fail", marks=pytest.mark.slow),
     ],
 )
 def test_a_stop_at_any_step_leaves_the_old_or_the_new(env, made, alone, monkeypatch, command, how):
     """The lock and the download are made once, so that each of envgen's steps is quick to try."""
-    from envgen.commands import sync as syncing
-    from envgen.hardware import host
-    from envgen.resolve import locking
-    from envgen.resolve import search as resolve
-
     run(UV, "pip", "uninstall", "-p", env, "pip", "setuptools")
     api.add(["plot==1.0"])
     site = next(env.glob("lib/*/site-packages")).relative_to(alone)
@@ -258,14 +256,14 @@ def test_a_stop_at_any_step_leaves_the_old_or_the_new(env, made, alone, monkeypa
         )
 
     def restaged(files, *arguments):
-        kept, place = alone.parent / "staged", arguments[3].work / "pip"
+        kept, place = alone.parent / "staged", arguments[2].work / "pip"
         shutil.copytree(*((kept, place) if kept.exists() else (place, kept)))
         return files
 
-    once(resolve.Resolver, "resolve")
-    once(locking, "render")
+    once(draft, "lock")
+    once(draft, "render_bundle")
     once(host, "detect")
-    once(syncing, "stage_pip", restaged)
+    once(changing, "stage_pip", restaged)
     api.add(["plot==2.0"])
     new, new_bundle, outcomes = state(env), state(made), set()
     for step in itertools.count():

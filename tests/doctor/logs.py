@@ -151,12 +151,14 @@ FAULTS = {
         "Could not create cudnn handle: CUDNN_STATUS_INTERNAL_ERROR\n" + NO_CONVOLUTION,
         opened("libcublas.so.10.0") + T4 + "CUBLAS_STATUS_EXECUTION_FAILED\n" + BLAS,
     ],
+    "model-version": [
+        "ValueError: Unknown dtype policy: 'DTypePolicy'.",
+        "ValueError: File format not supported. Keras 3 only supports V3 `.keras` files",
+    ],
     "keras-version": [
         "File \"keras/engine/saving.py\"\nAttributeError: 'str' object has no attribute 'decode'",
         "AttributeError: 'Sequential' object has no attribute 'fit_generator'",
         "ImportError: cannot import name 'get_config' from 'tensorflow.python.eager.context'",
-        "ValueError: Unknown dtype policy: 'DTypePolicy'.",
-        "ValueError: File format not supported. Keras 3 only supports V3 `.keras` files",
         NO_CUDA_11 + "ImportError: something in Keras is amiss",
         "ImportError: Keras requires TensorFlow 2.2 or higher.",
         "Error in py_call_impl: Only input tensors may be passed as positional arguments. "

@@ -26,7 +26,7 @@ print(code, time.process_time() - start, int(peak) // 1024)
 
 def test_standard_input_json_and_the_exit_status():
     (found,) = envgen("doctor", "-", "--json", input=logs.CUSOLVER, expect=1).json["findings"]
-    assert list(found) == ["code", "severity", "evidence", "cause", "fix"]
+    assert list(found) == ["code", "severity", "evidence", "cause", "fix", "cure"]
     assert "[harmless]" in envgen("doctor", "-", input=logs.T4).out
 
 

@@ -17,9 +17,11 @@ import envgen as api
 from envgen.bundle.write import recover as recover_bundle
 from envgen.environment import building, testing
 from envgen.environment.replacement import recover as recover_prefix
+from envgen.project.adoption import Adoption
 from envgen.report import QUIET
-from envgen.resolve import dating, locking
-from envgen.resolve import search as resolve
+from envgen.resolve import draft
+from envgen.resolve.request import Request
+from envgen.resolve.search import Found
 from tests.support.indexes import wheel_bytes
 from tests.support.running import COMMAND, LINUX, contents, envgen, run
 
@@ -264,12 +266,11 @@ def test_users_files_outlast_a_stop_at_any_step(made, alone, monkeypatch, comman
     monkeypatch.setattr(testing, "run_smoke_test", lambda *_, **__: report)
     monkeypatch.setattr(building, "build_venv", lambda *a: pretend_environment(a[2], "new"))
     if command == "make":
-        plans = api.plan(api.Target(keras="2"), made)
-        pins = [dating.pins_for(plans[0], None, latest=False)]
-        locks = locking.solve(plans, pins, True, QUIET, offline=False)
-        rendered = locking.render(plans, locks, True)
-        monkeypatch.setattr(resolve.Resolver, "resolve", lambda _: (plans, locks))
-        monkeypatch.setattr(locking, "render", lambda *_: rendered)
+        drafted = draft.draft_bundle(Request(api.Target(keras="2")), made, QUIET)
+        found = Found([], [], Adoption(), [])
+        monkeypatch.setattr(draft, "lock", lambda *_, **__: found)
+        monkeypatch.setattr(draft, "render_bundle", lambda *_: (drafted.files, drafted.record))
+        monkeypatch.setattr(draft, "_with_warnings", lambda made, _: made)
     action = {
         "uninstall": lambda: api.uninstall(prefix="proj"),
         "make": lambda: api.make(api.Target(keras="2")),

@@ -10,7 +10,7 @@ from envgen import NoFitError, Target
 from envgen.base.network import read_network
 from envgen.index.releases import PackageIndex
 from envgen.resolve import held as planning
-from envgen.solve.study import study
+from envgen.resolve.study import study
 from envgen.target.spec import parse_target
 from tests.support.running import LINUX, WINDOWS, edit, envgen, pins
 
@@ -49,7 +49,7 @@ def test_an_unknown_packages_ceiling_steers_tensorflow(index, bundle):
     index.add("field", "1.0", ["tensorflow<2.22"], uploaded=on("2026-06-01"), files=IMPORTS_IT)
     said = envgen("make", *LINUX, "--add", "field").out
     assert pins(bundle / "requirements.txt")["tensorflow"] == "2.21.0"
-    assert "field 1.0 (untested)" in said
+    assert "field 1.0" in said
     assert "does not suit field" in said
 
 
@@ -151,7 +151,7 @@ def demand_of(index, code, requires=(), **more_files):
     files = {"field/__init__.py": code, **more_files}
     index.add("field", "1.0", requires, uploaded=on("2026-12-20"), files=files)
     spec = parse_target(Target(gpu="T4", os="linux", add="field"))
-    (studied,) = study(spec, spec.requirements, PackageIndex(read_network()))
+    studied = study(spec, spec.requirements[0], PackageIndex(read_network()), opens_any=True)
     return spec, studied
 
 

@@ -256,3 +256,28 @@ def test_a_folder_with_nothing_to_read(tmp_path):
 )
 def test_r_implies_its_front_end(keys, files, front_end):
     assert keys(files) == ({"for": (front_end,)} if front_end else {})
+
+
+def test_a_card_too_new_for_tensorflow_1_gets_its_api(tmp_path):
+    adoption = adoption_of(write(tmp_path, {"model.py": CONTRIB}), gpu="RTX 3060")
+    assert (adoption.keys.tensorflow_api, adoption.keys.tensorflow) == ("1", None)
+    assert lines(adoption) == ["TensorFlow API 1: model.py:3 uses tf.contrib"]
+    assert [each.now for each in adoption.relaxed] == ["TensorFlow 1's API on TensorFlow 2.5"]
+
+
+def test_a_card_that_can_run_tensorflow_1_keeps_it(keys):
+    assert keys({"model.py": CONTRIB}, gpu="T4") == {"tensorflow": "1.15"}
+
+
+def test_an_old_keras_moves_to_the_nearest_that_the_api_hosts(keys):
+    files = {"train.py": ACC, "requirements.txt": "tensorflow-gpu==1.12.0\nkeras==2.1.6"}
+    found = keys(files, gpu="RTX 3060")
+    assert (found["tensorflow-api"], found["keras"]) == ("1", "2.2.4")
+
+
+def test_a_name_that_the_api_does_not_serve_is_named(tmp_path):
+    code = "import tensorflow as tf\ntf.contrib.seq2seq.BasicDecoder"
+    with pytest.raises(NoFitError) as refusal:
+        adoption_of(write(tmp_path, {"model.py": code}), gpu="RTX 3060")
+    assert "model.py:2: tf.contrib.seq2seq.BasicDecoder is not" in refusal.value.details[0]
+    assert "--tensorflow-api 1" in refusal.value.hint and "--gpu none" in refusal.value.hint

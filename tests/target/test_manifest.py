@@ -48,7 +48,7 @@ def read(folder, content):
 def test_files_as_people_save_them_mean_the_same(tmp_path, content):
     spec = parse_target(read(tmp_path, content).common)
     assert (spec.gpus[0].name, spec.os, spec.python) == ("Quadro T1000", "linux", "3.10")
-    assert (str(spec.tensorflow), spec.add_pip) == ("==2.20.*", ("tqdm",))
+    assert (str(spec.tensorflow), spec.added) == ("==2.20.*", ("tqdm",))
 
 
 @pytest.mark.parametrize(

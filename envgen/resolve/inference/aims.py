@@ -63,7 +63,7 @@ def said(mention: Mention) -> str:
 def aims_of(evidence: Evidence, adoption: Adoption, day: Day | None) -> list[Aim]:
     """The most trusted first. A later one only decides between what the earlier ones allow."""
     tensorflows = evidence.stating("tensorflow")
-    aims = [*_of_cuda_pins(adoption)]
+    aims = [*of_cuda_pins(adoption)]
     for kind in ("installs", "advises", "states"):
         aims += _of_tensorflow([each for each in tensorflows if each.kind == kind], day)
     if not evidence.survey.code:
@@ -122,7 +122,7 @@ def _of_tensorflow(mentions: list[Mention], day: Day | None) -> Iterator[Aim]:
     yield from (exact or aims)[:1]
 
 
-def _of_cuda_pins(adoption: Adoption) -> Iterator[Aim]:
+def of_cuda_pins(adoption: Adoption) -> Iterator[Aim]:
     for fact in (each for each in adoption.facts if isinstance(each, Needs)):
         package = fact.dependency
         is_cuda = package.name in _CUDA_PACKAGES or package.name.startswith("nvidia-cuda-runtime")

@@ -51,11 +51,16 @@ class Loss:
 
 
 class Ballot(Generic[Option]):
-    def __init__(self, needs: Iterable[Need[Option]], options: Sequence[Option]) -> None:
-        """Options are in the order of their release, oldest first."""
+    def __init__(
+        self, needs: Iterable[Need[Option]], options: Sequence[Option], electorate: float = 0
+    ) -> None:
+        """Options are in the order of their release, oldest first.
+
+        `electorate` is the weight of all the files that the choice affects, if more than have needs.
+        """
         self.options, self._needs = options, list(needs)
         weights = {site.file: site.standing.weight for n in self._needs for site in n.sites}
-        self._total = sum(weights.values()) or 1
+        self._total = max(sum(weights.values()), electorate) or 1
         unmet = {o: frozenset(n for n in self._needs if n.objection(o)) for o in options}
         # What no option serves cannot tell them apart, and would hide the rest of its file.
         hopeless = frozenset(self._needs).intersection(*unmet.values())

@@ -32,7 +32,7 @@ class Candidate:
 
     @cached_property
     def versions(self) -> names.Versions:
-        return names.Versions(self.minor, self.keras)
+        return names.Versions(self.minor, self.keras, has_api_1=self.spec.has_api_1)
 
     @property
     def keras_key(self) -> str | None:
@@ -60,7 +60,9 @@ def candidates_for(spec: Spec) -> list[Candidate]:
     """Oldest first. A Keras under `add:` limits them where it can."""
     spec = replace(spec, demands=(*spec.demands, *known_demands(spec)))
     best_of: dict[str, Choice] = {}
-    for choice in rank(spec, load_catalog()).choices:
+    choices = rank(spec, load_catalog()).choices
+    # Of the hosts of TensorFlow 1's API, the first that fits serves the most.
+    for choice in choices[:1] if spec.has_api_1 else choices:
         best_of.setdefault(choice.stack.minor, choice)
     found = [
         Candidate(spec, best_of[minor], keras)
@@ -86,7 +88,7 @@ def kerases_of(stack: Stack) -> Iterator[Keras]:
 
 def _keras_is_free(stack: Stack) -> bool:
     """Until TensorFlow 2.5, Keras was a package apart, of which several releases would do."""
-    return numbers(stack.minor) < (2, 5)
+    return numbers(stack.seen_as) < (2, 5)
 
 
 def _fitting_kerases(spec: Spec, choice: Choice) -> Iterator[Keras]:

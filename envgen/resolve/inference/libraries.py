@@ -34,13 +34,15 @@ class Window:
 
 
 def windows(evidence: Evidence) -> Iterator[Window]:
+    # An old release of one library holds back the whole project, not only the files that use it.
+    whole = sum(file.standing.weight for file in evidence.central)
     for library in LIBRARIES:
         needs = [
             Need(f"uses {names.label(use)}", partial(_objection, library, use), sites)
             for use, sites in evidence.uses_of([library])
         ]
         if needs:
-            yield _window(library, Ballot(needs, names.releases(library)), evidence.day)
+            yield _window(library, Ballot(needs, names.releases(library), whole), evidence.day)
 
 
 def within_windows(day: Day | None, found: Sequence[Window]) -> Day | None:

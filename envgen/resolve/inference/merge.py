@@ -15,10 +15,11 @@ from envgen.errors import InputError
 from envgen.project.adoption import Adoption, Inferred
 from envgen.project.inference.survey import CodeFile, Survey, inferable, survey
 from envgen.project.inference.walking import is_code
-from envgen.resolve.inference import frontends, leftout, libraries, narrowing
+from envgen.resolve.inference import aims, frontends, leftout, libraries, narrowing
 from envgen.resolve.inference.evidence import Evidence
 from envgen.resolve.inference.packages import Finder, Found, Imported, OpenIndex
-from envgen.resolve.inference.stack import Chosen, choose_stack
+from envgen.resolve.inference.stack import Chosen
+from envgen.resolve.inference.toonew import choose_for_the_card
 from envgen.resolve.inference.versions import with_date, with_library_limits, with_python
 from envgen.resolve.targetlayers import TargetLayers
 from envgen.target.dependency import Dependency
@@ -30,7 +31,7 @@ def infer(
     """Without an index, as for `plan`, no unfamiliar import is looked up."""
     ours = [path for path in paths if inferable(path) or path.is_dir()]
     evidence = Evidence(sum(map(survey, ours), Survey()))
-    if not _says_anything(evidence):
+    if not _says_anything(evidence) and not any(aims.of_cuda_pins(adoption)):
         if adoption.facts or not ours:
             return adoption
         raise _nothing_found(ours, evidence.survey)
@@ -46,7 +47,7 @@ def infer(
     day = libraries.within_windows(evidence.day, windows)
     chosen = Chosen(adoption)
     if layers.spec(adoption.keys).backend == TENSORFLOW:
-        chosen = choose_stack(evidence, adoption, layers, day)
+        chosen = choose_for_the_card(evidence, adoption, layers, day)
     adoption = with_python(chosen, evidence, layers)
     if is_whole_system and not chosen.is_as_written:
         adoption = narrowing.without_versions(adoption)
@@ -115,7 +116,8 @@ def _with_packages(
 ) -> Adoption:
     spec = layers.spec(adoption.target)
     listed = [*spec.dependencies, Dependency(spec.backend)]
-    packages = Finder(evidence, files, listed, keeps_versions=chosen.is_as_written).find(index)
+    finder = Finder(evidence, files, listed, keeps_versions=chosen.is_as_written)
+    packages = finder.find(index, for_stray_files=not adoption.files)
     found, warnings = list(packages.found), list(_of_unknown(packages.unknown, index))
     if spec.backend == TENSORFLOW:
         brought = import_facts().come_with_tensorflow

@@ -95,15 +95,19 @@ class Finder:
         of_files = [each for file in files for each in file.source.mentions]
         self._mentions = list(dict.fromkeys([*evidence.mentions, *of_files]))
 
-    def find(self, open_index: OpenIndex | None) -> Packages:
-        """Without an index, only the project's own words and the table of names count."""
+    def find(self, open_index: OpenIndex | None, *, for_stray_files: bool) -> Packages:
+        """Without an index, only the project's own words and the table of names count.
+
+        What a declared list leaves out, and only a stray file imports, is often hard to install.
+        """
         imports = imported_by(self._files)
         unknown = [each for each in imports if not self._is_settled(each)]
         for mention in self._evidence.mentions:
             if mention.kind == "installs" and mention.dependency:
                 self._take_installed(mention.dependency)
         self._take_unimported()
-        doubtful = [each for each in unknown if self._may_be_public(each.module)][:_MOST_LOOKED_UP]
+        needed = (each for each in unknown if for_stray_files or not self._is_stray(each))
+        doubtful = [each for each in needed if self._may_be_public(each.module)][:_MOST_LOOKED_UP]
         if doubtful and open_index:
             index = open_index()
             index.prefetch(canonicalize_name(each.module) for each in doubtful)
@@ -161,10 +165,10 @@ class Finder:
             for text in (*pip, *(CONDA_PREFIX + each for each in conda)) if where else ():
                 dependency = parse_dependency(text, where or "")
                 # pip's package of that name, if any, is not the program.
-                if dependency.in_conda and all(f.dependency != dependency for f in self._found):
-                    self._found.append(Found(dependency, f"uses {names.label(use)}"))
-                else:
+                if not dependency.in_conda:
                     self._take(dependency, f"uses {names.label(use)}")
+                elif all(each.dependency != dependency for each in self._found):
+                    self._found.append(Found(dependency, f"uses {names.label(use)}"))
 
     def _is_stray(self, imported: Imported) -> bool:
         standings = [file.standing for file in imported.files.values()]

@@ -41,7 +41,7 @@ def choose_stack(
     aims = aiming.aims_of(evidence, adoption, day)
     if spec.as_of:
         aims.insert(0, aiming.aim_of(Day(spec.as_of, "as-of", f"is {spec.as_of}")))
-    written_for = _unbuilt_series(adoption, spec) if needs else None
+    written_for = _unbuilt_series(adoption, spec) if needs and not spec.has_api_1 else None
     if written_for:
         aims.insert(0, written_for)
     opened = adoption.with_keys(tensorflow=None) if written_for else adoption
@@ -51,6 +51,9 @@ def choose_stack(
     if not options:
         return Chosen(adoption)
     vote = _Vote(Ballot(needs, options), aims, evidence, day)
+    if spec.has_api_1:
+        faults = tuple(vote.ballot.faults(vote.best))
+        return Chosen(_with_keras(vote, adoption, layers), vote.best, faults, is_as_written=False)
     if not spec.tensorflow:
         _require_that_it_runs(vote, needs, spec)
     best, is_settled = vote.best, len({each.minor for each in options}) == 1
@@ -84,6 +87,7 @@ class _Vote:
             aiming.steps(candidate.minor, newest),
             off,
             not is_usual,
+            *(-number for number in numbers(keras.version)),
         )
 
     def lost_on(self, rivals: list[Candidate]) -> Fault | None:
@@ -227,7 +231,8 @@ def _reasons(vote: _Vote) -> Iterator[tuple[str, str]]:
     if aimed == best.minor or not fault:
         # The first that leaves only this one, or else the first that narrowed the choice at all.
         exact = [aim for aim in vote.aims if len(aim.minors) == 1 and best.minor in aim.minors]
-        yield from ((aim.where, aim.why) for aim in (exact or vote.aims)[:1])
+        telling = [a for a in vote.aims if len({a.distance(each.minor) for each in options}) > 1]
+        yield from ((aim.where, aim.why) for aim in (exact or telling or vote.aims)[:1])
 
 
 def _with_keras(vote: _Vote, adoption: Adoption, layers: TargetLayers) -> Adoption:
