@@ -12,7 +12,14 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from envgen.base.folders import free_name, is_link, make_writable, remove_if_empty, remove_tree
+from envgen.base.folders import (
+    free_name,
+    is_link,
+    make_writable,
+    remove_if_empty,
+    remove_tree,
+    rename,
+)
 from envgen.base.locks import exclusive
 from envgen.bundle import record
 from envgen.bundle.finding import PENDING, RECORD, command_for
@@ -121,7 +128,7 @@ def _stage(bundle: Path, files: Mapping[str, bytes]) -> None:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
-        staging.rename(bundle / PENDING)
+        rename(staging, bundle / PENDING)
     except BaseException:
         remove_tree(staging)
         if not existed:
@@ -158,7 +165,7 @@ def _finish(bundle: Path, reporter: Reporter) -> None:
             _make_way(bundle, path, old, reporter)
         (bundle / path).parent.mkdir(parents=True, exist_ok=True)
         make_writable(bundle / path)
-        (staged / path).replace(bundle / path)
+        rename(staged / path, bundle / path)
     remove_tree(pending)
 
 
@@ -195,7 +202,8 @@ def _make_way(bundle: Path, path: str, digests: Mapping[str, str], reporter: Rep
     is_as_written = path in digests and file_digest(bundle, path) == digests[path]
     if is_as_written or not os.path.lexists(file):
         return
-    copy = file.rename(free_name(file, _KEPT)).relative_to(bundle).as_posix()
+    rename(file, kept := free_name(file, _KEPT))
+    copy = kept.relative_to(bundle).as_posix()
     reporter.warning(f"{file} was edited. That version is kept as {copy}.")
 
 

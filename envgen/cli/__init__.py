@@ -12,7 +12,6 @@ from typing import Any
 import typer
 
 from envgen.cli import output, running
-from envgen.cli.app import app
 from envgen.errors import EnvgenError, ExitCode, InputError, ToolError, explained, redact
 
 
@@ -43,8 +42,10 @@ def _run() -> int:
     if sys.stdout is None:
         raise ToolError("standard output is closed", hint="send it to a file in place of >&-")
     if sys.argv[1:2] == ["run"] and sys.argv[2:] and not sys.argv[2].startswith("-"):
-        # With no option of ours to read, the command need not wait for typer.
+        # With no option of ours to read, the command need not wait for the other commands to load.
         running.run(sys.argv[2:])
+    from envgen.cli.app import app
+
     command = typer.main.get_command(app)
     try:
         status = command(prog_name="envgen", windows_expand_args=False, standalone_mode=False)

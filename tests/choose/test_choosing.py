@@ -201,10 +201,10 @@ def test_proof_says_where_the_target_differs_from_what_was_run():
     assert "with Python 3.11, not with Python 3.12 or tf-keras 2.22" in detail
 
 
-def test_an_unproven_stack_comes_with_a_warning():
+def test_an_unproven_stack_says_so():
     chosen = with_record(tensorflow="2.22")
     assert chosen.evidence == "documented"
-    assert "never installed" in chosen.warnings[0]
+    assert "never been installed" in chosen.summary.tested
 
 
 def test_a_failed_stack_is_never_a_default():

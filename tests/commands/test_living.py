@@ -4,6 +4,7 @@ smoke test is stood in for: tests/real/test_living.py has the real one."""
 import itertools
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -46,7 +47,9 @@ def version(module, **options):
 
 
 def state(folder):
-    return {path: text for path, text in contents(folder).items() if not path.endswith(".pyc")}
+    """Without the marks by which a folder is told from its copy."""
+    files = ((path, text) for path, text in contents(folder).items() if not path.endswith(".pyc"))
+    return {path: re.sub(rb'_mark": "[^"]*"', b"", text) for path, text in files}
 
 
 def test_run_behaves_as_the_command_would_from_any_folder_below(env, alone):
@@ -155,7 +158,8 @@ def test_sync_repairs_a_locked_package(env, index, damage):
         by_hand(index, env, "plot==1.0" if damage == "version" else "clobber")
     assert version("plot") != "2.0"
     assert "plot" in [change.name for change in api.sync().changes]
-    assert (version("plot"), api.check(prefix=env)) == ("2.0", [])
+    left = [finding.evidence for finding in api.check(prefix=env)]
+    assert (version("plot"), left) == ("2.0", ["clobber 1.0"] if damage == "files" else [])
 
 
 def test_a_users_file_where_a_new_package_goes_is_kept(env):
@@ -171,7 +175,7 @@ def test_a_users_file_where_a_new_package_goes_is_kept(env):
 def test_another_bundles_environment_is_refused_until_forced(env, made, alone):
     other = shutil.copytree(made, alone / "other")
     for act in (api.sync, api.install, lambda *a, **k: api.add(["pen"], *a, **k)):
-        with pytest.raises(api.InputError, match=r"(?s)belongs to another bundle.*--name"):
+        with pytest.raises(api.InputError, match=r"(?s)belongs to another bundle.*--force"):
             act(other, env, venv=True)
     api.sync(other, env, force=True, reporter=(told := Told()))
     assert "Taking over" in told

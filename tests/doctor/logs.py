@@ -153,9 +153,9 @@ FAULTS = {
     ],
     "model-version": [
         "ValueError: Unknown dtype policy: 'DTypePolicy'.",
-        "ValueError: File format not supported. Keras 3 only supports V3 `.keras` files",
     ],
     "keras-version": [
+        "ValueError: File format not supported. Keras 3 only supports V3 `.keras` files",
         "File \"keras/engine/saving.py\"\nAttributeError: 'str' object has no attribute 'decode'",
         "AttributeError: 'Sequential' object has no attribute 'fit_generator'",
         "ImportError: cannot import name 'get_config' from 'tensorflow.python.eager.context'",

@@ -95,7 +95,7 @@ def test_the_fix_names_the_cure(code, held, log):
     [
         (
             logs.created("RTX 3090", "8.6") + "/home/x No module named 'tensorflow.contrib'",
-            '--gpu "RTX 3090" --os linux --tensorflow-api 1',
+            '--gpu "GeForce RTX 3090" --os linux --tensorflow-api 1',
         ),
         (
             logs.T4 + "python.exe: module 'tensorflow' has no attribute 'estimator'",

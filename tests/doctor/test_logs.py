@@ -19,7 +19,7 @@ from envgen.doctor.signatures import patterns, signatures
 from envgen.hardware.names import identify
 from tests.doctor import logs
 
-PASTES_ANYWHERE = re.compile(r'envgen make( --[a-z]+ ([\w.=-]+|"[\w ()./+<>=,~*-]+"))+', re.ASCII)
+PASTES_ANYWHERE = re.compile(r'envgen make( --[a-z-]+ ([\w.=:-]+|"[\w ()./+<>=,~*-]+"))+', re.ASCII)
 # typer builds every command's options on each run.
 PLANNING = copy.copy(app)
 PLANNING.registered_commands = [each for each in app.registered_commands if each.name == "plan"]
@@ -154,7 +154,7 @@ def test_plan_accepts_the_command_for_any_setup(alone):
             driver=pick([None, "340.10", "470.82", "580.95"]),
             front_end=pick([None, "jupyter", "spyder=4.1", "r-keras", "r-keras3", "dotnet"]),
         )
-        line = remedy(setup).splitlines()[-1]
+        line = remedy(setup).text.splitlines()[-1]
         if line.startswith("envgen "):
             commands += 1
             assert planned(line)["gpus"][0]["usable"]

@@ -169,7 +169,7 @@ def test_an_environment_that_lost_its_hook_or_never_had_it_is_still_envgens(made
 def interrupted(index, bundle, monkeypatch):
     envgen("make", *LINUX)
     with monkeypatch.context() as patch:
-        patch.setattr(Path, "replace", lambda *_: sys.exit(9))
+        patch.setattr("envgen.bundle.write._make_way", lambda *_: sys.exit(9))
         with pytest.raises(SystemExit):
             api.make(api.Target(add="tqdm"))
     assert (bundle / ".envgen-pending").exists()

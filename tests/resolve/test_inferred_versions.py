@@ -210,9 +210,9 @@ def test_the_user_comes_first(tmp_path):
     assert [use.name for use in adoption.uses if "contrib" in use.name]
 
 
-def test_a_card_that_is_too_new_is_refused_with_the_reason(tmp_path):
+def test_code_that_no_route_serves_is_refused_with_the_reason(tmp_path):
     with pytest.raises(NoFitError, match=r"model\.py:3 uses tf\.contrib") as error:
-        adoption_of(write(tmp_path, {"model.py": CONTRIB}), gpu="RTX 4090")
+        adoption_of(write(tmp_path, {"model.py": CONTRIB}), gpu="RTX 4090", tensorflow_api="2")
     assert error.value.hint.startswith("use --gpu none for TensorFlow 1.15")
 
 

@@ -56,7 +56,7 @@ class Ballot(Generic[Option]):
     ) -> None:
         """Options are in the order of their release, oldest first.
 
-        `electorate` is the weight of all the files that the choice affects, if more than have needs.
+        `electorate` is the weight of all files that the choice affects, with needs or not.
         """
         self.options, self._needs = options, list(needs)
         weights = {site.file: site.standing.weight for n in self._needs for site in n.sites}
