@@ -11,17 +11,16 @@ import os
 import shutil
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import envgen
 from envgen.base import process
 from envgen.base.network import read_network
 from envgen.catalog.platforms import platform_of
 from envgen.environment.location import set_listed
 from envgen.solve.conda import CondaRequest, install_conda, solve_conda
+from scripts.bench_inference import bench_inference
 from scripts.timing import HEADINGS, Job, Timing, medians, show
 
 BIN = Path(sys.executable).parent
@@ -35,6 +34,10 @@ UNLIKE = [
     f"gpu: T4, os: linux, python: {python}, tensorflow: {tensorflow}"
     for python in ("3.11", "3.12")
     for tensorflow in ("2.18", "2.19", "2.20", "2.21", "2.22")
+]
+OLD_LIST = [
+    *("numpy", "scipy", "pandas", "matplotlib", "seaborn", "scikit-learn", "scikit-image", "h5py"),
+    *("pillow", "tqdm", "jupyter", "gym", "nltk", "requests", "joblib", "imageio", "pydot"),
 ]
 
 
@@ -166,6 +169,21 @@ class Bench:
         timed = medians(jobs, max(self.rounds // 3, 1))
         show("`make --add tensorflow-addons`", timed["steered"], "plain `make`", timed["plain"])
 
+    def old_list(self, folder: Path) -> None:
+        """uv gets the same pip packages, and the day of that TensorFlow."""
+        folder.mkdir()
+        names = "".join(f"- {name}\n" for name in OLD_LIST)
+        head = "dependencies:\n- python=3.7\n- tensorflow-gpu=2.1.0\n"
+        (folder / "environment.yml").write_text(head + names)
+        (folder / "list.in").write_text("\n".join(["tensorflow-gpu==2.1.0", *OLD_LIST]))
+        uv: process.Command = [BIN / "uv", "pip", "compile", "--system-certs", "list.in"]
+        jobs = {
+            "ours": Job([ENVGEN, "make", *CARD, "--from", "environment.yml"], folder, ["gpu-env"]),
+            "uv": Job([*uv, "--python-version=3.7", "--exclude-newer=2020-05-06"], folder),
+        }
+        timed = medians(jobs, max(self.rounds // 5, 1))
+        show("`make --from`, a list of 2020", timed["ours"], "`uv pip compile`", timed["uv"])
+
     def hook(self, folder: Path) -> None:
         """Venvs that differ only in the hook."""
         bundles = {"with": folder, "without": None}
@@ -207,31 +225,13 @@ class Bench:
         added = Timing(run.seconds - python.seconds, run.megabytes) if run and python else None
         show("What `run` adds", added, "`envgen --version`", timed["version"])
         show("`sync`, nothing to do", timed["sync"], "`check --prefix`", timed["check"])
-        bundle, prefix = folder / "gpu-env", folder / "ours"
-        envgen.add(["tqdm"], bundle, sync=False)
-        one = _until_the_test(lambda clock: envgen.sync(bundle, prefix, reporter=clock))
-        rebuild = _until_the_test(
-            lambda clock: envgen.install(bundle, prefix, force=True, allow_cpu=True, reporter=clock)
-        )
-        show("`sync`, one small package", one, "`install --force`", rebuild)
+        adding = {verb: Job([ENVGEN, verb, "tabulate"], folder) for verb in ("add", "remove")}
+        timed = medians(adding, max(self.rounds // 3, 1))
+        show("`add`, one small package", timed["add"], "`remove`", timed["remove"])
         packing = medians({"": Job([ENVGEN, "pack", "--to", "all.pack"], folder, ["all.pack"])}, 1)
         size = f"{(folder / 'all.pack').stat().st_size / 1e9:.1f} GB"
         copy = Job(["cp", "--reflink=never", "all.pack", "copy"], folder, ["copy"])
         show(f"`pack`, {size}", packing[""], "copying it", medians({"": copy}, 1)[""])
-
-
-class _Clock(envgen.Reporter):
-    stopped = 0.0
-
-    def step(self, message: str) -> None:
-        if "smoke test" in message:
-            self.stopped = time.perf_counter()
-
-
-def _until_the_test(work: Callable[[envgen.Reporter], object]) -> Timing:
-    clock, started = _Clock(), time.perf_counter()
-    work(clock)
-    return Timing(clock.stopped - started, 0)
 
 
 def main() -> None:
@@ -255,6 +255,8 @@ def main() -> None:
             bench.locking(environment, work / environment.title, tools)
         bench.teams(work / "team")
         bench.steered(work / "steered")
+        bench.old_list(work / "old")
+        bench_inference(work / "inference", max(options.rounds // 5, 1))
         bench.hook(work / "newest")
         if not options.no_install:
             bench.installing(work / "newest", tools)

@@ -1,13 +1,12 @@
-"""Time `plan --from` on generated projects. Usage: python -m scripts.bench_inference"""
+"""Time `plan --from` on generated projects, for scripts/bench.py."""
 
 from __future__ import annotations
 
 import sys
-import tempfile
 import zipfile
 from pathlib import Path
 
-from scripts.timing import HEADINGS, Job, medians, show
+from scripts.timing import Job, medians, show
 
 _PLAN = [str(Path(sys.executable).parent / "envgen"), "plan", "--gpu", "none", "--os", "linux"]
 _HEAD = """\
@@ -73,21 +72,15 @@ def add_model(root: Path) -> Path:
 
 def bench_inference(folder: Path, rounds: int) -> None:
     """Prints rows of the table that `timing.HEADINGS` heads."""
-    base = "plan --from, 1,000 source files"
+    base = "`plan --from`, 1,000 source files"
     projects = {
         base: write_project(folder / "small", 1000),
-        "plan --from, 10,000 source files": write_project(folder / "large", 10_000),
+        "`plan --from`, 10,000 source files": write_project(folder / "large", 10_000),
         f"{base} and {_DATA_FILES:,} data files": add_data(write_project(folder / "data", 1000)),
         f"{base} and a 2 GB model": add_model(write_project(folder / "model", 1000)),
     }
     jobs = {name: Job([*_PLAN, "--from", "."], root) for name, root in projects.items()}
     timed = medians({**jobs, "plan": Job(_PLAN, folder)}, rounds)
-    show(base, timed[base], "plan alone", timed["plan"])
+    show(base, timed[base], "`plan` alone", timed["plan"])
     for name in list(projects)[1:]:
         show(name, timed[name], "1,000 source files", timed[base])
-
-
-if __name__ == "__main__":
-    print(HEADINGS)
-    with tempfile.TemporaryDirectory() as scratch:
-        bench_inference(Path(scratch), rounds=3)

@@ -19,12 +19,14 @@ os.environ[OVERLAY] = str(FROZEN)
 
 # These start first, so that no core is idle at the end. The last finds the first's downloads.
 LONGEST = (
+    "test_installed_envgen",
     "test_installs",
     "test_living",
+    "test_tensorflow1",
     "test_docs",
     "test_nothing_lost",
     "test_environments",
-    "test_newest",
+    "test_newest_stack",
 )
 
 
@@ -61,6 +63,13 @@ def index(alone, monkeypatch):
     served = stock(Index())
     monkeypatch.setenv("PIP_INDEX_URL", f"{served.url}/simple")
     monkeypatch.setenv("ENVGEN_CONDA_CHANNEL", f"{served.url}/conda-forge")
+    yield served
+    served.close()
+
+
+@pytest.fixture
+def private():
+    served = Index()
     yield served
     served.close()
 

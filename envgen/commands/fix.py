@@ -34,6 +34,7 @@ from envgen.target.manifest import Manifest, parse_manifest
 MOST_TRIES = 12
 # One line may need several changes, such as an import of a package that is then too new.
 MOST_TRIES_IN_VAIN = 3
+_FIRST_SIGNAL = 126
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,10 @@ class _Run:
         return failure_in(self.output)
 
     def is_past(self, earlier: _Run) -> bool:
+        # An exit of the program's own, as for a wrong option. A crash has a status outside these.
+        is_orderly = 0 < self.status < _FIRST_SIGNAL and not self.failure.text
+        if is_orderly and earlier.failure.text:
+            return True
         return self.status == 0 or self.failure.is_past(earlier.failure)
 
 

@@ -35,7 +35,7 @@ from envgen.resolve.readopting import Earlier, as_json, described, earlier
 from envgen.resolve.targetlayers import TargetLayers
 from envgen.target import values
 from envgen.target.dependency import FromIndex, parse_dependency
-from envgen.target.manifest import Manifest, with_keys, without_packages
+from envgen.target.manifest import FIRST_TARGET, Manifest, as_team, with_keys, without_packages
 from envgen.target.options import Target
 from envgen.target.osnames import LABELS, System, parse_os
 from envgen.target.spec import validate_target
@@ -128,6 +128,12 @@ def read_request(
     if machine:
         given = Target(gpu=gpu_names(machine), os=machine.os, driver=machine.driver).updated(given)
     _check_destination(manifest, given, label)
+    if label and manifest.common.gpu and not manifest.named:
+        manifest, folder = as_team(manifest), (bundle or Path(DEFAULT_BUNDLE)) / FIRST_TARGET
+        reporter.notice(
+            f"The bundle becomes a team's. Its first machine is now the target {FIRST_TARGET}, "
+            f"with its files in {folder}."
+        )
     current = manifest.common.updated(manifest.named.get(label or "", Target()))
     outdated = []
     if given.os and current.os and not given.glibc and _is_another_system(given.os, current.os):
@@ -233,11 +239,6 @@ def _with_todays_glibc(target: Target, manifest: Manifest) -> Target:
 def _check_destination(manifest: Manifest, given: Target, label: str | None) -> None:
     if label:
         values.name(label)
-        if manifest.common.gpu and not manifest.named:
-            raise InputError(
-                "envgen.yml declares a single target, which --target would replace",
-                hint="first move its gpu and os under targets:, with a name of their own",
-            )
         return
     for key in given.declared():
         owners = [name for name, target in manifest.named.items() if key in target.declared()]

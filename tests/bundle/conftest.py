@@ -6,14 +6,6 @@ import pytest
 from envgen.base.network import read_network
 from envgen.catalog.platforms import platform_of
 from envgen.solve.conda import CondaRequest, install_conda, solve_conda
-from tests.support.indexes import Index
-
-
-@pytest.fixture
-def private():
-    served = Index()
-    yield served
-    served.close()
 
 
 def from_conda_forge(factory, *wanted):

@@ -1,7 +1,5 @@
 import json
 import os
-import pty
-import subprocess
 import sys
 
 import jsonschema
@@ -10,6 +8,7 @@ from ruamel.yaml import YAML
 
 from envgen.target.schema import schema_text
 from tests.support.running import COMMAND, LINUX, envgen, run
+from tests.support.terminal import on_a_terminal
 
 COMMANDS = "make plan init install uninstall check update doctor gpu stacks".split()
 
@@ -47,19 +46,10 @@ def test_an_error_is_json_too_when_json_was_asked_for():
     assert outcome.err.startswith("error: ")
 
 
-def on_a_terminal(*arguments, **env):
-    ours, theirs = pty.openpty()
-    variables = {**os.environ, "COLUMNS": "80", "TERM": "xterm", "NO_COLOR": "", **env}
-    subprocess.run([*COMMAND, *arguments], stdout=theirs, stderr=theirs, env=variables, check=True)
-    os.close(theirs)
-    with os.fdopen(ours, "rb", buffering=0) as terminal:
-        return terminal.read(65536).decode()
-
-
 def test_a_terminal_gets_colour_unless_told_not_to_and_lines_that_fit():
-    arguments = ("plan", "--gpu", "GTX 750 Ti", "--os", "linux")
-    assert "\x1b[" in on_a_terminal(*arguments)
-    plain = on_a_terminal(*arguments, NO_COLOR="1")
+    arguments = (*COMMAND, "plan", "--gpu", "GTX 750 Ti", "--os", "linux")
+    assert "\x1b[" in on_a_terminal(*arguments).passing
+    plain = on_a_terminal(*arguments, NO_COLOR="1").passing
     assert "\x1b" not in plain
     assert max(map(len, plain.splitlines())) <= 80
 

@@ -16,9 +16,6 @@ import pytest
 
 import envgen as api
 from envgen.base.uv import UV
-from envgen.environment import changing
-from envgen.hardware import host
-from envgen.resolve import draft
 from tests.environment.test_nothing_lost import stopped_at
 from tests.support.running import COMMAND, by_hand, contents, edit, envgen, pins, run
 
@@ -47,9 +44,10 @@ def version(module, **options):
 
 
 def state(folder):
-    """Without the marks by which a folder is told from its copy."""
-    files = ((path, text) for path, text in contents(folder).items() if not path.endswith(".pyc"))
-    return {path: re.sub(rb'_mark": "[^"]*"', b"", text) for path, text in files}
+    """Without a receipt's draft, and the marks by which a folder is told from its copy."""
+    scratch = re.compile(r".*\.pyc|etc/envgen/installed\.\d+")
+    files = ((path, text) for path, text in contents(folder).items() if not scratch.fullmatch(path))
+    return {path: re.sub(rb'(_mark|marks|lock_time)": "[^"]*"', b"", text) for path, text in files}
 
 
 def test_run_behaves_as_the_command_would_from_any_folder_below(env, alone):
@@ -240,34 +238,14 @@ def test_list_says_who_asked(env, installed):
         pytest.param("add", "fail", marks=pytest.mark.slow),
     ],
 )
-def test_a_stop_at_any_step_leaves_the_old_or_the_new(env, made, alone, monkeypatch, command, how):
-    """The lock and the download are made once, so that each of envgen's steps is quick to try."""
+def test_a_stop_at_any_step_leaves_the_old_or_the_new(env, made, alone, replay, command, how):
     run(UV, "pip", "uninstall", "-p", env, "pip", "setuptools")
     api.add(["plot==1.0"])
     site = next(env.glob("lib/*/site-packages")).relative_to(alone)
     (alone / site / "plot/mine.txt").write_text("mine")
     saved = shutil.copytree(alone, alone.parent / "saved", symlinks=True)
-    old, seen = state(env), {}
-
-    def once(module, name, then=lambda result, *_: result):
-        real = getattr(module, name)
-        monkeypatch.setattr(
-            module,
-            name,
-            lambda *a, **k: then(
-                seen[name] if name in seen else seen.setdefault(name, real(*a, **k)), *a
-            ),
-        )
-
-    def restaged(files, *arguments):
-        kept, place = alone.parent / "staged", arguments[2].work / "pip"
-        shutil.copytree(*((kept, place) if kept.exists() else (place, kept)))
-        return files
-
-    once(draft, "lock")
-    once(draft, "render_bundle")
-    once(host, "detect")
-    once(changing, "stage_pip", restaged)
+    old = state(env)
+    replay()
     api.add(["plot==2.0"])
     new, new_bundle, outcomes = state(env), state(made), set()
     for step in itertools.count():

@@ -85,3 +85,15 @@ def test_install_picks_the_target_that_fits_the_machine(index, bundle):
         assert pick_target(targets, Machine((identify(card),), "550.54")).label == label
     with pytest.raises(api.InputError, match="cluster and desk all fit"):
         pick_target(targets, Machine())
+
+
+def test_a_second_target_turns_one_machines_bundle_into_a_teams(index, bundle):
+    envgen("make", "--gpu", "T4", "--os", "linux", "--add", "tqdm")
+    before = pins(bundle / "requirements.txt")
+    index.add("tqdm", "5.0")
+    said = envgen("make", "--target", "lab", "--gpu", "RTX 3090", "--os", "linux").err
+    assert "with its files in gpu-env/main." in " ".join(said.split())
+    assert pins(bundle / "main/requirements.txt") == before
+    assert "tqdm" in pins(bundle / "lab/requirements.txt")
+    assert not (bundle / "requirements.txt").exists()
+    envgen("check")

@@ -101,6 +101,8 @@ def test_only_a_package_that_is_shown_to_be_the_one_is_installed(index, alone):
     for name, files in offers.items():
         day = "2026-12-20" if name == "latecomer" else "2020-01-01"
         index.add(name, "1.0", files=files, uploaded=f"{day}T00:00:00Z")
+    index.add("elsewhere", "1.0", platforms=["win_amd64"], files={"elsewhere.py": "load = 1"})
+    offers["elsewhere"] = {}
     index.add("unused", "1.0", files={"unused.py": ""})
     code = "".join(f"from {name} import load\n" for name in offers) + "import unused, nowhere\n"
     readme = "`git clone https://example.org/lab/cloned.git`"
@@ -112,7 +114,8 @@ def test_only_a_package_that_is_shown_to_be_the_one_is_installed(index, alone):
     assert [each["value"] for each in made["inferred"] if each["subject"] == "Package"] == [
         "wavelets"
     ]
-    unknown = ["cloned", "data_utils", "latecomer", "namesake", "nowhere", "unused", "utils"]
+    unknown = ["cloned", "data_utils", "elsewhere", "latecomer", "namesake", "nowhere"]
+    unknown += ["unused", "utils"]
     assert made["unknown_imports"] == unknown
     locked = (alone / "gpu-env/requirements.txt").read_text()
     assert "wavelets==1.0" in locked and "utils" not in locked

@@ -132,6 +132,22 @@ packages: []
 """,
 }
 
+_NOTEBOOK = (
+    '{"cells": [{"cell_type": "code", "metadata": {}, "outputs": [], "execution_count": null, '
+    '"source": "!pip install tensorflow==2.12.0\\nimport tensorflow"}], '
+    '"metadata": {}, "nbformat": 4, "nbformat_minor": 0}'
+)
+_R = 'library(keras)\ninstall_tensorflow(version = "2.12.0")\n'
+# Each shows TensorFlow 2.12, and none is a list of packages.
+CODE = {
+    "train.py": "import tensorflow as tf\nfrom keras.utils import np_utils\n",
+    "train.ipynb": _NOTEBOOK,
+    "train.R": _R,
+    "report.Rmd": f"```{{r}}\n{_R}```\n",
+    "Dockerfile": "FROM tensorflow/tensorflow:2.12.0-gpu\n",
+    "README.md": "```\npip install tensorflow==2.12.0\n```\n",
+}
+
 
 def write(folder, files):
     """From each path below the folder to its text."""

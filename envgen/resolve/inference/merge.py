@@ -116,7 +116,7 @@ def _with_packages(
 ) -> Adoption:
     spec = layers.spec(adoption.target)
     listed = [*spec.dependencies, Dependency(spec.backend)]
-    finder = Finder(evidence, files, listed, keeps_versions=chosen.is_as_written)
+    finder = Finder(evidence, files, listed, spec.runs_on, keeps_versions=chosen.is_as_written)
     packages = finder.find(index, for_stray_files=not adoption.files)
     found, warnings = list(packages.found), list(_of_unknown(packages.unknown, index))
     if spec.backend == TENSORFLOW:

@@ -10,12 +10,14 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
+from envgen.catalog.platforms import Platform
 from envgen.index.releases import PackageIndex
 from envgen.pycode.facts import Code
 from envgen.pycode.reading import read_code
 
 # How many `from x import *` may lie between a module and the file that defines a name.
 _DEEPEST = 4
+_COMPILED = r"\.(c|cc|cpp|cu|pyx|f90|rs)$"
 
 
 @dataclass(frozen=True)
@@ -25,13 +27,20 @@ class Proof:
     requires: frozenset[str]
 
 
-def proof_for(module: str, used: Collection[str], day: str, index: PackageIndex) -> Proof | None:
+def proof_for(
+    module: str, used: Collection[str], day: str, index: PackageIndex, platform: Platform
+) -> Proof | None:
     """A release from before `day` that has every one of the dotted names that the code uses."""
     releases = index.get(canonicalize_name(module)).matching(SpecifierSet())
     # Without upload times, nothing shows that it is older than the code.
     release = next((each for each in releases if each.day and each.day < day), None)
     inside = [name for name in used if "." in name]
     if not release or not inside:
+        return None
+    # One that may well fail to compile must not cost the user the whole environment.
+    if not release.wheels(platform) and (
+        not release.source or index.members(release.source, _COMPILED)
+    ):
         return None
     file = min(release.files, key=lambda each: (not each.is_wheel, each.size))
     # A source archive has its modules one or two folders down.

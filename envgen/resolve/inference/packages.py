@@ -11,6 +11,7 @@ from packaging.utils import canonicalize_name
 from envgen.catalog import names
 from envgen.catalog.imports import import_facts
 from envgen.catalog.packages import package_facts, pip_name
+from envgen.catalog.platforms import Platform
 from envgen.index.releases import PackageIndex
 from envgen.project.adopt import is_chosen_by_envgen
 from envgen.project.inference.facts import Mention
@@ -83,6 +84,7 @@ class Finder:
         evidence: Evidence,
         files: Sequence[CodeFile],
         listed: Sequence[Dependency],
+        platform: Platform,
         *,
         keeps_versions: bool,
     ) -> None:
@@ -90,6 +92,7 @@ class Finder:
         gives are taken with `keeps_versions`."""
         self._evidence, self._files, self._keeps_versions = evidence, files, keeps_versions
         self._have = {pip_name(each.name) if each.in_conda else each.name for each in listed}
+        self._platform = platform
         self._found: list[Found] = []
         # Any kept file's own commands show what its imports mean.
         of_files = [each for file in files for each in file.source.mentions]
@@ -189,7 +192,7 @@ class Finder:
     def _is_shown(self, imported: Imported, index: PackageIndex) -> bool:
         module, files = imported.module, imported.files.values()
         day = self._evidence.day.day if self._evidence.day else min(map(_saved_on, files))
-        proof = proof_for(module, set(_used_from(module, files)), day, index)
+        proof = proof_for(module, set(_used_from(module, files)), day, index, self._platform)
         if not proof or (
             proof.requires & {*import_facts().frameworks} and self._is_stray(imported)
         ):
