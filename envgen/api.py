@@ -186,7 +186,7 @@ def run(
 ) -> int:
     """Run a command in the environment, on this program's streams. Returns its exit status."""
     from envgen.base import process
-    from envgen.commands.run import launch
+    from envgen.environment.starting import launch
 
     options = EnvironmentOptions(_maybe(prefix), venv, label)
     return process.attached(*launch(command, _nearest(bundle), options, reporter))

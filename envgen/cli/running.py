@@ -14,8 +14,8 @@ from envgen.base.folders import user_path
 from envgen.bundle.finding import bundle_above
 from envgen.cli import options, views
 from envgen.cli.output import Console, bullets, say, show_error
-from envgen.commands.run import launch
 from envgen.environment.options import EnvironmentOptions
+from envgen.environment.starting import launch
 
 # Everything after the command's first word is the command's own.
 RUN_SETTINGS = {"allow_interspersed_args": False}

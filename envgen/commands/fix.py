@@ -12,7 +12,6 @@ from typing import Any
 from envgen.base import process
 from envgen.bundle.finding import command_for, naming_in_hints
 from envgen.bundle.open import open_bundle
-from envgen.commands.run import launch
 from envgen.doctor.diagnosis import diagnose_run
 from envgen.doctor.failure import Failure, failure_in
 from envgen.doctor.needs import as_typed
@@ -23,6 +22,7 @@ from envgen.environment.job import Job
 from envgen.environment.launching import command_in
 from envgen.environment.options import EnvironmentOptions
 from envgen.environment.place import Place, not_installed
+from envgen.environment.starting import launch
 from envgen.environment.trying import try_lock
 from envgen.errors import EnvgenError
 from envgen.findings import Cure, Finding

@@ -135,16 +135,3 @@ OFTEN_UNDECLARED = {
     "imports:tqdm": "tqdm",
     "imports:yaml": "pyyaml",
 }
-
-
-def read_metadata(file, network):  # type: ignore[no-untyped-def]
-    from envgen.index.releases import PackageIndex
-
-    index = PackageIndex(network)
-    return index.metadata(file) if file.url or index.has_metadata(file) else None
-
-
-def read_signs(file, network):  # type: ignore[no-untyped-def]
-    from envgen.index.releases import PackageIndex
-
-    return PackageIndex(network).signs(file)

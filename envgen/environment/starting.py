@@ -1,4 +1,4 @@
-"""`envgen run`. Where the environment is known and unchanged, it reads no lock and loads little."""
+"""Find a bundle's environment for a command. Where it is unchanged, no lock is read."""
 
 from __future__ import annotations
 
