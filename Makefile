@@ -9,7 +9,7 @@ export UV_HTTP_RETRIES ?= 4
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: example test lint test-install test-routes test-frontends test-doctor test-windows \
-	test-packaging verify-matrix verify-companions bench docs snapshots pins
+	test-packaging verify-matrix verify-companions bench names docs snapshots pins
 
 example: $(READY) ## write the Quadro T1000 bundle to gpu-env/
 	$(BIN)/envgen make --gpu "Quadro T1000" $(ARGS)
@@ -54,6 +54,9 @@ verify-companions: $(READY) ## really use each package of matrices/companions.to
 
 bench: $(READY)
 	$(BIN)/python -m scripts.bench $(ARGS)
+
+names: $(READY) ## rewrite matrices/names from the libraries' wheels
+	$(BIN)/python -m scripts.derive_names $(ARGS)
 
 docs: $(READY) ## rewrite docs/compatibility.md from the matrices
 	$(BIN)/python -m scripts.write_table
