@@ -47,14 +47,14 @@ def elsewhere(tmp_path, monkeypatch):
 def test_each_list_is_read(envgen, tmp_path, name):
     project_files.write(tmp_path, {name: project_files.SAMPLES[name]})
     (target,) = envgen("plan", *LINUX, "--from", name, "--json").json["targets"]
-    assert target["tensorflow"] == "2.21.0"
+    assert target["tensorflow"]["version"] == "2.21.0"
 
 
 @pytest.mark.parametrize("name", project_files.CODE)
 def test_each_kind_of_code_is_read(envgen, tmp_path, name):
     project_files.write(tmp_path, {name: project_files.CODE[name]})
     (target,) = envgen("plan", *CPU, "--from", ".", "--json").json["targets"]
-    assert target["tensorflow"].startswith("2.12.")
+    assert target["tensorflow"]["version"].startswith("2.12.")
 
 
 def test_a_saved_model_is_read(envgen, tmp_path):
@@ -64,7 +64,7 @@ def test_a_saved_model_is_read(envgen, tmp_path):
         file.attrs.update(keras_version="2.12.0", backend="tensorflow")
         file.attrs["model_config"] = '{"class_name": "Sequential", "config": {"layers": []}}'
     (target,) = envgen("plan", *CPU, "--from", "model.h5", "--json").json["targets"]
-    assert target["tensorflow"].startswith("2.12.")
+    assert target["tensorflow"]["version"].startswith("2.12.")
 
 
 def test_the_commands_that_need_no_bundle(envgen):
