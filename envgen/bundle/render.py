@@ -19,6 +19,7 @@ from envgen.bundle.record import LockedTarget, Record
 from envgen.bundle.requirements import is_listed
 from envgen.bundle.runtime import HOOK, hook_wheel, smoke_test_of
 from envgen.catalog.stacks import TENSORFLOW
+from envgen.catalog.tensorflow1 import tensorflow_1
 from envgen.model.addresses import shareable
 from envgen.model.lock import Lock, PipFile, PipPackage, locked_distribution
 from envgen.model.plan import Plan
@@ -62,7 +63,8 @@ def render_bundle(
 def _target_files(
     plan: Plan, lock: Lock, summary: Summary, uses: Sequence[UsedName]
 ) -> dict[str, bytes]:
-    version, wheel_name, wheel = hook_wheel(_hook_settings(plan))
+    host = tensorflow_1().host_on(plan.stack.version) if plan.stack.api else None
+    version, wheel_name, wheel = hook_wheel(_hook_settings(plan), host)
     wheel_file = PipFile(wheel_name, hashlib.sha256(wheel).hexdigest(), len(wheel))
     contents = Contents(plan, lock, summary, PipPackage(HOOK, version, (wheel_file,)))
     front_end_files = frontends.files(plan, lock)

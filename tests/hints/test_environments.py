@@ -66,9 +66,9 @@ def test_the_step_after_add_and_after_update(typed, index):
     [
         (("sync", MINE), 0, "add", True),
         (("sync", MINE), 0, "sync", False),
-        (INSTALL, 2, "make", True),
+        (INSTALL, 2, "add", True),
     ],
-    ids=["add", "exact", "make"],
+    ids=["add", "exact", "install"],
 )
 def test_what_to_do_with_a_package_installed_by_hand(typed, index, teller, status, command, stays):
     typed(*INSTALL)
