@@ -12,7 +12,8 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These install, ask, probe this machine or need a file of the reader's.
 NOT_RUN = re.compile(
-    r"envgen (install|uninstall|init|doctor|run|sync|pack|gpu$)|--prefix|--from|\.\./|[A-Z]{4,}|\.\.\."
+    r"envgen (install|uninstall|init|doctor|run|sync|pack|gpu$)"
+    r"|--prefix|--from|\.\./|[A-Z]{4,}|\.\.\."
 )
 COMMAND = re.compile(r"(?m)^ *(\$ )?(envgen [^#\n]*).*\n(?(1)((?:(?!\$ ).*\n)*))")
 

@@ -64,6 +64,10 @@ def _line(package: PipPackage, spec: Spec) -> str:
             place = path if quote(path) == path else f"file:{quote(path)}"
             return f"-e {place}" if source.editable else place
         case FromGit(url, _, subdirectory):
+            if url.startswith("file:///"):
+                # pip 23 takes an address with no server in this form only.
+                inside = f"&subdirectory={subdirectory}" if subdirectory else ""
+                return f"git+{url}@{package.commit}#egg={package.name}{inside}"
             inside = f"#subdirectory={subdirectory}" if subdirectory else ""
             return f"{package.name} @ git+{url}@{package.commit}{inside}"
         case FromUrl():

@@ -10,7 +10,9 @@ from envgen.base.versions import numbers
 
 
 @dataclass(frozen=True)
-class NumpyBreak:
+class Break:
+    package: str
+    version: str
     day: str
     last_python: str
 
@@ -23,7 +25,7 @@ class History:
     companion_names: str
     keras_parts: Sequence[str]
     numpy_2_builds_from: str
-    numpy_breaks: Mapping[str, NumpyBreak]
+    breaks: Sequence[Break]
     python: Mapping[str, str]
     keras: Mapping[str, str]
     once_free: Mapping[str, str]

@@ -14,6 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from packaging.version import Version
+
 from envgen.base import installed, process
 from envgen.base import prefix as layout
 from envgen.base.folders import any_length
@@ -34,6 +36,8 @@ from envgen.solve.uvtext import install_failure, is_too_strict
 ISOLATED: process.Variables = {"PYTHONPATH": None, "PYTHONHOME": None, "PYTHONNOUSERSITE": "1"}
 # A larger file is checked by its size alone, since reading gigabytes would slow every install.
 _LARGEST_HASHED = 2**22
+# An earlier setuptools cannot install a folder so that edits to it count at once.
+_BUILDS_EDITABLES = "64.0.3"
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,7 @@ class Pip:
 
     def install_folder(self, name: str, folder: Path, *, editable: bool) -> None:
         lines = [f"{'-e ' if editable else ''}{folder.resolve().as_uri()}"]
-        self._install([], lines, [f"--refresh-package={name}"])
+        self._install([], lines, [f"--refresh-package={name}"], editable=editable)
 
     def _install_mending_the_cache(
         self, options: Sequence[str], lines: Sequence[str], names: Sequence[str]
@@ -94,7 +98,12 @@ class Pip:
             self._install(options, lines, sorted(again))
 
     def _install(
-        self, options: Sequence[str], lines: Sequence[str], uv_options: Sequence[str] = ()
+        self,
+        options: Sequence[str],
+        lines: Sequence[str],
+        uv_options: Sequence[str] = (),
+        *,
+        editable: bool = False,
     ) -> None:
         # The installers start in an empty folder, so that no file of the project's can steer them.
         with tempfile.TemporaryDirectory(prefix="envgen-", ignore_cleanup_errors=True) as name:
@@ -102,7 +111,7 @@ class Pip:
             (scratch / "list.txt").write_text("\n".join([*options, *lines]), encoding="utf-8")
             arguments = ["--no-deps", "-r", "list.txt"]
             arguments += [f"--prefix={self.into}"] if self.into else []
-            if not (self.uses_uv and self._by_uv([*arguments, *uv_options], scratch)):
+            if not (self.uses_uv and self._by_uv([*arguments, *uv_options], scratch, editable)):
                 self._by_pip(arguments, scratch)
 
     def _variables(self) -> process.Variables:
@@ -113,14 +122,16 @@ class Pip:
         defaults = {name: os.environ.get(name, value) for name, value in defaults.items()}
         return {**defaults, **self.network.uv_variables(), **ISOLATED}
 
-    def _by_uv(self, arguments: Sequence[str], scratch: Path) -> bool:
+    def _by_uv(self, arguments: Sequence[str], scratch: Path, editable: bool) -> bool:
         """False if only pip would take one of the packages."""
         options = ["--no-config", "--no-sources", "--color=never"]
         options.append(f"--python={layout.python_of(self.prefix)}")
         if self.network.no_index:
             options.append("--no-index")
         # Old source code builds only with the tools of its time.
-        versions = self.target.lock.pip_versions
+        versions = dict(self.target.lock.pip_versions)
+        if editable and "setuptools" in versions:
+            versions["setuptools"] = max(versions["setuptools"], _BUILDS_EDITABLES, key=Version)
         tools = [f"{n}<={versions[n]}\n" for n in ("setuptools", "wheel") if n in versions]
         if tools and self.target.spec.as_of:
             (scratch / "build.txt").write_text("".join(tools))

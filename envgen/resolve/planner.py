@@ -16,7 +16,7 @@ from envgen.model.plan import Plan
 from envgen.project.adoption import Adoption
 from envgen.resolve import direct, held
 from envgen.resolve.constraints import Constraints
-from envgen.resolve.study import Studied, numpy_limits, serves, study
+from envgen.resolve.study import Studied, limits_of_its_time, serves, study
 from envgen.solve import dates
 from envgen.solve.problem import Pins, Problem
 from envgen.solve.session import Solvers
@@ -79,8 +79,10 @@ class Planner:
         cut_offs, expected = dates.dates_for(
             plan, pins, leeway, built_on_it, projects, partial(serves, plan, index)
         )
-        if "numpy" not in wanted and not pins.is_stored and not spec.as_of:
-            caps = (cap for each in expected.items() for cap in numpy_limits(plan, index, *each))
+        if not pins.is_stored:
+            caps = (
+                cap for each in expected.items() for cap in limits_of_its_time(plan, index, *each)
+            )
             cut_offs = replace(cut_offs, limits=(*cut_offs.limits, *caps))
         return Problem(plan, pins, cut_offs, leeway, origins, adoption.limits, built_on_it)
 

@@ -129,15 +129,19 @@ def serves(plan: Plan, projects: PackageIndex, wanted: Requirement, release: Rel
     )
 
 
-def numpy_limits(plan: Plan, projects: PackageIndex, name: str, release: Release) -> list[str]:
-    """For a release that uses names which a later NumPy has dropped."""
+def limits_of_its_time(
+    plan: Plan, projects: PackageIndex, name: str, release: Release
+) -> list[str]:
+    """For a release whose code a later NumPy or PyYAML breaks. The user's own limit comes first."""
     opened = _Opened(release, Requirement(name), plan.spec, projects)
+    limited = {canonicalize_name(each.name) for each in plan.spec.requirements if each.specifier}
     return [
-        f"numpy<{version}"
-        for version, when in history().numpy_breaks.items()
-        if (release.day or when.day) < when.day
-        and at_least(when.last_python, plan.choice.python)
-        and opened.signs.get(f"numpy_{version}")
+        f"{each.package}<{each.version}"
+        for each in history().breaks
+        if each.package not in limited
+        and (release.day or each.day) < each.day <= (plan.spec.as_of or each.day)
+        and at_least(each.last_python, plan.choice.python)
+        and opened.signs.get(f"{each.package}_{each.version}")
     ]
 
 

@@ -33,6 +33,7 @@ PROMISES = {
     "spyder-kernels": {"for": "spyder"},
     "dotnet-entry-point": {"for": "dotnet"},
     "pkg-resources": {"add": "setuptools<81"},
+    "yaml-without-loader": {"add": "pyyaml<6"},
     "scikit-learn": {"add": "scikit-learn<1.6"},
     "glibc": {"glibc": "2.17"},
     "metal-plugin": {"metal": True},

@@ -81,10 +81,9 @@ def test_what_to_do_with_a_package_installed_by_hand(typed, index, teller, statu
 def test_two_bundles_with_one_name(typed):
     shutil.copytree(MINE, "twin")
     typed("install", "twin", "--venv")
-    removal = advised(typed("uninstall", MINE, "--venv", expect=2), "uninstall")
-    typed(*advised(typed("install", MINE, "--venv", expect=2), "make"))
-    typed("install", MINE, "--venv")
-    typed(*removal)
+    assert "no environment of its own" in typed("uninstall", MINE, "--venv", expect=2).err
+    typed(*advised(typed("run", "--bundle", MINE, "--venv", "true", expect=2), "install"))
+    typed("uninstall", "twin", "--venv")
     (left,) = typed("list", "--environments", "--json").json["environments"]
     assert Path(left["bundle"]).name == MINE.name
 
@@ -129,10 +128,8 @@ def test_the_remake_for_a_card_that_the_locked_tensorflow_cannot_compile_for(
     typed, index, monkeypatch
 ):
     monkeypatch.setattr(host, "detect", lambda: Machine((identify("B200"),), "580.65"))
-    words = advised(typed(*INSTALL), "make")
-    typed(*words)
-    assert pins(MINE / "requirements.txt")["tensorflow"] == "2.21.0"
-    assert "compiles" not in typed(*INSTALL, "--force").err
+    typed(*in_folder(advised(typed(*INSTALL, expect=1), "make")))
+    assert pins(Path("another/requirements.txt"))["tensorflow"] == "2.21.0"
 
 
 def test_the_way_on_from_a_refresh_that_is_refused(typed, matrices):

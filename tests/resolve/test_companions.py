@@ -123,6 +123,26 @@ def test_an_old_wheel_is_no_fallback_for_later_releases_that_have_none(index, bu
     assert (locked["metrics"], locked["tqdm"]) == ("1.2", "4.66.0")
 
 
+@pytest.mark.parametrize(
+    ("call", "options", "pyyaml"),
+    [
+        ("yaml.load(open(path))", (), "5.4.1"),
+        ("yaml.load(open(path))", ("--add", "pyyaml", "--as-of", "2022-12"), "5.4.1"),
+        ("yaml.load(open(path))", ("--add", "pyyaml>=6"), "6.0"),
+        ("yaml.load(open(path), Loader=yaml.SafeLoader)", (), "6.0"),
+    ],
+)
+def test_code_that_pyyaml_6_refuses_gets_an_earlier_one(index, bundle, call, options, pyyaml):
+    files = {"field/__init__.py": f"import tensorflow, yaml\n{call}\n"}
+    needs = ["tensorflow", "pyyaml"]
+    index.add("field", "1.0", needs, uploaded=on("2021-09-01"), files=files)
+    index.add("pyyaml", "5.4.1", uploaded=on("2021-01-20"))
+    index.add("pyyaml", "6.0", uploaded=on("2021-10-13"))
+    index.add_conda("win-64", "python", "3.9.13")
+    envgen("make", *WINDOWS, "--python", "3.9", "--tensorflow", "2.10", "--add", "field", *options)
+    assert pins(bundle / "requirements.txt")["pyyaml"] == pyyaml
+
+
 def test_what_old_code_takes_for_granted_is_supplied_and_stays(index, bundle):
     code = "import tensorflow\nimport pyparsing\nFLAG = np.bool\n"
     index.add(
@@ -200,3 +220,8 @@ def test_an_old_source_release_that_does_not_build_is_no_dead_end(index, bundle)
     index.add_source("trees", "0.3")
     envgen("make", *LINUX, "--add", "tools")
     assert pins(bundle / "requirements.txt").items() >= {("tools", "0.5"), ("trees", "0.3")}
+
+
+def test_numpy_1_moves_tensorflow_from_the_release_that_crashes_with_it(index, bundle):
+    envgen("make", *LINUX, "--add", "numpy<2")
+    assert pins(bundle / "requirements.txt")["tensorflow"] == "2.21.0"
