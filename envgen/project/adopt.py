@@ -32,7 +32,7 @@ from envgen.project.indexes import with_indexes
 from envgen.project.merging import as_locked, combined, merged, name_on_pip, versions_of
 from envgen.project.wheelhouse import from_folders
 from envgen.target import values
-from envgen.target.dependency import Dependency, FromIndex
+from envgen.target.dependency import BUNDLE_PINS, Dependency, FromIndex
 
 _Line = Needs | Limits | Locks
 _CHOSEN = "left out; envgen chooses these to suit TensorFlow and the card"
@@ -82,7 +82,7 @@ def is_chosen_by_envgen(dependency: Dependency) -> bool:
     return (
         name in known
         or comes_with_python
-        or name.startswith(("cuda-nvcc", "envgen-pins"))
+        or name.startswith(("cuda-nvcc", BUNDLE_PINS))
         or bool(cuda_part(name))
     )
 

@@ -22,7 +22,7 @@ from envgen.project.facts import (
 from envgen.project.file import Reading, bounded, is_file
 from envgen.project.optional import offered, selected
 from envgen.project.readers import facts_in
-from envgen.target.dependency import Dependency
+from envgen.target.dependency import BUNDLE_PINS, Dependency
 
 FILES = ("pyproject.toml", "setup.cfg", "setup.py")
 
@@ -82,4 +82,5 @@ def read_package(folder: Path, platform: Platform) -> Package:
 
 def _needs(facts: Sequence[Fact], lists: Sequence[OptionalList]) -> tuple[Dependency, ...]:
     taken = (f for f in selected(facts, lists) if isinstance(f, Needs) and not f.only_with)
-    return tuple(dict.fromkeys(f.dependency for f in taken if not f.dependency.in_conda))
+    needs = (f.dependency for f in taken if not f.dependency.in_conda)
+    return tuple(dict.fromkeys(need for need in needs if not need.name.startswith(BUNDLE_PINS)))

@@ -26,6 +26,8 @@ _NAMED = re.compile(r"([A-Za-z0-9][\w.-]*\s*(?:\[[\w\s,.-]*\])?)\s*@\s*(.+)", re
 _PATH = re.compile(r"[.~/\\]|[A-Za-z]:[/\\]|[^<>=!;\[]*[/\\]")
 _ADDRESS = re.compile(r"[A-Za-z][\w+.-]+://|file:")
 _GIT_REFERENCE = re.compile(r"\w[\w./+-]*", re.ASCII)
+# How the name starts under which a uv project depends on its own bundle.
+BUNDLE_PINS = "envgen-pins"
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,11 @@ def files(contents: Contents) -> dict[str, str]:
     pip = {package.name: _requirement(package, spec) for package in lock.pip}
     needs = {need.split()[0] for package in lock.conda for need in package.depends}
     machine = {"libc": lock.glibc, "cuda": runtime.cuda if runtime and "__cuda" in needs else None}
+    # conda's pip would bring back a setuptools that only the pip layer has. pixi needs no pip.
+    left_out = ("pip", "wheel") if needs & pip.keys() - lock.conda_versions.keys() else ()
     text = contents.fill(
         "exports/pixi.toml",
+        conda=[package for package in lock.conda if package.name not in left_out],
         pip={contents.hook.name: {"path": contents.hook_path}, **pip},
         machine={name: version for name, version in machine.items() if version},
     )
