@@ -98,6 +98,7 @@ def stocked(index, monkeypatch):
     index.add_conda("osx-arm64", "python", "3.12.4")
     for subdir in ("linux-64", "win-64"):
         index.add_conda(subdir, "micromamba", "2.0.0")
+        index.add_conda(subdir, "graphviz", "12.0.0")
     monkeypatch.setenv("COLUMNS", "80")
 
 

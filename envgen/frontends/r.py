@@ -48,6 +48,8 @@ def needs(spec: Spec, choice: Choice) -> Needs:
     if any(release.needs_tf_keras for release in releases):
         pip.append(f"tf-keras=={choice.stack.minor}.*")
     conda = [CONDA_PROGRAM]
+    if any("pydot" in release.extras for release in releases):
+        conda.append("graphviz")  # plot(model) draws with it, through pydot.
     if spec.with_r:
         conda += ["r-base", *(text for release in releases for text in release.conda)]
     return Needs(

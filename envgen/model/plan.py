@@ -85,9 +85,10 @@ class Plan:
 
     @property
     def needs_conda(self) -> bool:
-        """Whether a venv is not enough. A conda program serves only a conda environment."""
-        added = [each.name for each in self.spec.dependencies if each.in_conda]
-        others = {*self.needs.conda, *added} - {"micromamba"}
+        """Whether a venv is not enough. One does without a conda program, and R's Graphviz."""
+        added = {each.name for each in self.spec.dependencies if each.in_conda}
+        others = {*self.needs.conda} - {"graphviz"} | added
+        others.discard("micromamba")
         return self.stack.cuda_from == "conda" or bool(others)
 
     @property

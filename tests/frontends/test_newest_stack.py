@@ -43,6 +43,12 @@ def test_r_finds_the_environment_from_a_folder_below(desk):
     assert f"python: {desk.python}" in desk.run(*test, cwd=desk.project / "analysis").out
 
 
+def test_r_draws_a_model(desk):
+    model = "keras_model_sequential(input_shape = 2) %>% layer_dense(1)"
+    desk.run("Rscript", "-e", f"library(keras); plot({model}, to_file = 'model.png')")
+    assert (desk.project / "model.png").read_bytes().startswith(b"\x89PNG")
+
+
 def test_another_jupyter_trains(desk, other_jupyter):
     losses = desk.cell(other_jupyter, "r-tensorflow", TRAIN)["result"]
     assert losses[-1] < losses[0] / 2

@@ -97,7 +97,7 @@ def test_a_project_from_first_command_to_last(envgen, tmp_path):
     assert "toolz" in envgen("list").out
     envgen("remove", "toolz")
     envgen("run", "python", "-c", "import toolz", expect=1)
-    envgen("update", "tabulate")
+    envgen("update", "--package", "tabulate")
     envgen("sync")
     envgen("check", "--prefix", "env")
     envgen("doctor", "--python", "env")
