@@ -28,7 +28,7 @@ from envgen.catalog.runtimes import SOURCES
 from envgen.catalog.stacks import BACKENDS, TENSORFLOW
 from envgen.errors import InputError, excerpt
 from envgen.model.addresses import shareable
-from envgen.model.lock import Lock
+from envgen.model.lock import Lock, PipPackage
 from envgen.model.summary import Added, Summary
 from envgen.target.dependency import Dependency, FromIndex
 from envgen.target.formats import format_named, lowest_format
@@ -134,6 +134,19 @@ class Record:
         """Its path in the bundle."""
         start = target.path_of("hook/envgen_hook-")
         return next((path for path in self.files if path.startswith(start)), None)
+
+    def trusted_pip(self, label: str | None, bundle: Path) -> tuple[PipPackage, ...]:
+        """In an edited record, a hash counts only if requirements.txt has it too."""
+        target = self.target(label)
+        if not target or self.is_intact is not False:
+            return target.lock.pip if target else ()
+        listed = read_file(bundle, target.path_of("requirements.txt"))
+        return tuple(
+            replace(p, files=tuple(f for f in p.files if f.sha256.encode() in listed))
+            if listed and p.is_from_usual_index
+            else p
+            for p in target.lock.pip
+        )
 
     def target(self, label: str | None) -> LockedTarget | None:
         return next((target for target in self.targets if target.label == label), None)

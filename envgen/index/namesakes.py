@@ -52,5 +52,6 @@ def _require_same_project(
         f"your package indexes do not have the {now.name} {before.version} that is locked",
         details=[f"Their {now.name} {now.version} may be another package of the same name."],
         hint=f"if it is private, name its index in PIP_EXTRA_INDEX_URL; if it was withdrawn, run "
-        f"`envgen update {now.name}`; to take theirs, remove it from the bundle and add it again",
+        f"`envgen update --package {now.name}`; to take theirs, remove it from the bundle and "
+        "add it again",
     )

@@ -89,8 +89,7 @@ class Planner:
     def origins(self, spec: Spec) -> Origins:
         """Its local and git packages, and its private indexes. No search changes those."""
         if spec.label not in self._origins:
-            target = self.sources and self.sources.target(spec.label)
-            locked = target.lock.pip if target else ()
+            locked = self.sources.trusted_pip(spec.label, self.bundle) if self.sources else ()
             self._origins[spec.label] = self.solvers.origins(
                 spec.dependencies,
                 spec.indexes,

@@ -6,12 +6,14 @@ import pytest
 
 import envgen as api
 from tests.support.labs import SHOW, SHOWN, commit, make_lab
+from tests.support.packs import serve_conda_files
 from tests.support.running import envgen, run
 
 pytestmark = pytest.mark.exhaustive
 
 
 def test_a_clone_and_a_pack_install_no_namesake(smoke, index, private, alone, monkeypatch):
+    serve_conda_files(index)
     make_lab(alone, index, private)
     commit(alone)
     run("git", "clone", "-q", alone, clone := alone.parent / "a teammate's")
