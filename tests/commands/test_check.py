@@ -70,7 +70,7 @@ def test_a_record_from_a_newer_envgen_is_refused_plainly(made):
 
 def test_a_cap_learned_after_locking_marks_the_pin_bad_and_moves_nothing(made, request):
     matrices = request.getfixturevalue("matrices")
-    edit(matrices / "tensorflow.toml", '["tensorboard", "setuptools"', '["numpy<2", "setuptools"')
+    edit(matrices / "tensorflow.toml", '["numpy>=2", "tensorboard"', '["numpy<2", "tensorboard"')
     (finding,) = api.check()
     assert (finding.code, finding.evidence) == ("bad-pin", "numpy 2.2.0")
     assert finding.fix == "envgen update gpu-env --package numpy"

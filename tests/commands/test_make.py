@@ -70,7 +70,7 @@ def test_an_added_package_lifts_the_date_only_for_itself(index, bundle):
 
 def test_a_keras_that_needs_numpy_2_is_held_back_beside_numpy_1(index, bundle):
     index.add("keras", "3.16.0", ["numpy"])
-    envgen("make", *LINUX)
+    envgen("make", *LINUX, "--tensorflow", "2.21")
     assert pins(bundle / "requirements.txt")["keras"] == "3.16.0"
     envgen("make", "--add", "numpy<2")
     assert pins(bundle / "requirements.txt")["keras"] == "3.12.0"

@@ -32,8 +32,6 @@ def tested(typed, index, monkeypatch):
     for name in ("tensorflow", "tensorflow-cpu"):
         index.add(name, "2.22.0", needs, [LINUX], files=module("tensorflow", version))
     index.add("keras", "3.12.0", files=module("keras", KERAS))
-    for old in ("70.0.0", "75.0.0"):
-        index.add("setuptools", old, files=module("pkg_resources"))
     index.add("tf-keras", "2.22.0", files=module("tf_keras", KERAS))
     server = "TensorBoard = lambda _: __import__('os')._exit(0)"
     parts = {"__init__": "", "default": "get_plugins = list", "main": "", "program": server}
@@ -95,7 +93,8 @@ def on_torch(tested, index):
 )
 def test_the_cures_on_another_back_end(on_torch, index, code):
     index.add("broken", "1.0", files=module("broken"))
-    index.add("broken", "2.0", ["setuptools"], files=module("broken", code))
+    index.add("broken", "2.0", ["setuptools>=80"], files=module("broken", code))
+    index.add("setuptools", "80.0.0", files=module("pkg_resources"))
     index.add("setuptools", "82.0.0")
     on_torch("make", "--out", MINE, "--add", "broken")
     follow(on_torch, cure_in(on_torch(*INSTALL, "--json", expect=1)))
