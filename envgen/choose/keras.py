@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import groupby
 
 from packaging.specifiers import SpecifierSet
 
@@ -48,7 +49,7 @@ def _wished(stack: Stack, wish: str | None) -> Iterator[Keras]:
             accepted = SpecifierSet(keras.accepts)
             if in_series(keras.version, wish):
                 yield keras
-            elif accepted.contains(wish) or accepted.contains(f"{wish}.99"):
+            elif accepted.contains(wish) or (wish.count(".") == 1 and f"{wish}.99" in accepted):
                 yield replace(keras, version=wish)
 
 
@@ -56,8 +57,11 @@ def _objection(stack: Stack, wish: str) -> Objection:
     spans = []
     # The Keras inside an old TensorFlow carries the number of a release that it is not.
     for keras in [each for each in stack.keras if each.accepts] or stack.keras:
-        first, *later = releases(keras)
-        spans.append(f"{first} to {later[-1]}" if later else first)
+        own = releases(keras)
+        known = sorted({*own, *history().keras}, key=numbers)
+        for is_accepted, (first, *later) in groupby(known, key=own.__contains__):
+            if is_accepted:
+                spans.append(f"{first} to {later[-1]}" if later else first)
     return Objection("keras", f"works with Keras {listing(dict.fromkeys(spans), 'or')}, not {wish}")
 
 

@@ -93,3 +93,9 @@ def test_a_declared_tensorflow_beats_a_guess(guess, declared, expected):
     spec = parse_target(Target(gpu="none", os="linux", tensorflow=declared))
     (plan,) = plan_targets([replace(spec, demands=(Demand("old", **guess),))], load_catalog())
     assert plan.stack.minor == expected
+
+
+def test_a_keras_whose_pins_tensorflow_refuses_is_not_offered():
+    with pytest.raises(NoFitError) as refusal:
+        planned(tensorflow="1.15", keras="2.2.2")
+    assert "2.0.8 to 2.1.6 or 2.2.3 to 2.3.1, not 2.2.2" in " ".join(refusal.value.details)
