@@ -88,7 +88,8 @@ def list_packages(
                 f"envgen, for {plan.stack.name}",
                 " and ".join(ends) or "an added package",
             )
-            needs = (*plan.needs.pip, *plan.needs.wishes, *map(conda_name, plan.needs.conda))
+            conda = map(conda_name, (*plan.needs.conda, *plan.needs.conda_wishes))
+            needs = (*plan.needs.pip, *plan.needs.wishes, *conda)
             roots[plan.spec.label] = dict.fromkeys(needs, others)
             roots[plan.spec.label] |= dict.fromkeys(stack_requirements(plan), stack)
     found = [row for t in targets for row in _packages(t, roots.get(t.label, {}), prefix)]

@@ -57,6 +57,7 @@ def needs(spec: Spec, choice: Choice) -> Needs:
         conda=tuple(dict.fromkeys(text for part in parts for text in part.conda)),
         reasons=tuple(text for part in parts for text in part.reasons),
         warnings=tuple(text for part in parts for text in part.warnings),
+        conda_wishes=tuple(text for part in parts for text in part.conda_wishes),
         wishes=tuple(dict.fromkeys(text for part in parts for text in part.wishes)),
         tensorflow=next((part.tensorflow for part in parts if part.tensorflow), None),
     )

@@ -48,8 +48,6 @@ def needs(spec: Spec, choice: Choice) -> Needs:
     if any(release.needs_tf_keras for release in releases):
         pip.append(f"tf-keras=={choice.stack.minor}.*")
     conda = [CONDA_PROGRAM]
-    if any("pydot" in release.extras for release in releases):
-        conda.append("graphviz")  # plot(model) draws with it, through pydot.
     if spec.with_r:
         conda += ["r-base", *(text for release in releases for text in release.conda)]
     return Needs(
@@ -59,6 +57,8 @@ def needs(spec: Spec, choice: Choice) -> Needs:
         tensorflow=_tensorflow_beside(choice),
         warnings=tuple(_warnings(spec, releases)),
         wishes=tuple(name for release in releases for name in release.extras),
+        # plot(model) draws with it, through pydot.
+        conda_wishes=tuple({"graphviz" for release in releases if "pydot" in release.extras}),
     )
 
 

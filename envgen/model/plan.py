@@ -62,6 +62,8 @@ class Needs:
     warnings: tuple[str, ...] = ()
     # Useful pip packages that are left out, with a warning, where they cannot be had.
     wishes: tuple[str, ...] = ()
+    # The same of conda's. A venv does without them.
+    conda_wishes: tuple[str, ...] = ()
     # A TensorFlow for the CPU, beside another back end.
     tensorflow: Stack | None = None
 
@@ -85,10 +87,9 @@ class Plan:
 
     @property
     def needs_conda(self) -> bool:
-        """Whether a venv is not enough. One does without a conda program, and R's Graphviz."""
-        added = {each.name for each in self.spec.dependencies if each.in_conda}
-        others = {*self.needs.conda} - {"graphviz"} | added
-        others.discard("micromamba")
+        """Whether a venv is not enough. A conda program serves only a conda environment."""
+        added = [each.name for each in self.spec.dependencies if each.in_conda]
+        others = {*self.needs.conda, *added} - {"micromamba"}
         return self.stack.cuda_from == "conda" or bool(others)
 
     @property

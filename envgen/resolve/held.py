@@ -144,7 +144,7 @@ def _not_yet_taken(plan: Plan, before: LockedTarget, release: Collection[str]) -
     pip, conda = [*plan.stack.requires, *plan.stack.prefers], []
     if _tools(plan.spec) == _tools(before.spec) and plan.choice.python == before.summary.python:
         needs = frontends.needs(plan.spec, plan.choice)
-        pip, conda = [*pip, *needs.pip, *needs.wishes], list(needs.conda)
+        pip, conda = [*pip, *needs.pip, *needs.wishes], [*needs.conda, *needs.conda_wishes]
     own = {text for demand in plan.spec.demands for text in demand.needs}
     for text in (text for text in pip if text not in own and name_in(text) not in release):
         if not is_met(Requirement(text), before.lock.pip_versions):

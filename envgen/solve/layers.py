@@ -96,6 +96,10 @@ def _both_layers(problem: Problem, solvers: Solvers) -> Lock:
     """Solved at once: usually they share no package. Where they do, conda follows pip."""
     pip, request = PipLayer(problem, solvers), _conda_request(problem)
     pip.start()
+    if wishes := [n for n in problem.plan.needs.conda_wishes if n not in problem.pins.withheld]:
+        with suppress(Unsatisfiable):
+            solvers.conda(wishful := replace(request, specs=(*request.specs, *wishes)))
+            request = wishful
     lock = _with_pip(solvers.conda(request), pip, problem)
     request = replace(request, as_of=problem.dates.conda and problem.dates.pip)
     for relation in ("==", "<=", ">="):

@@ -58,7 +58,6 @@ def test_json_gives_the_level_of_evidence():
 
 def test_a_readme_opens_with_the_steps_for_its_own_program_and_system(index, bundle):
     index.add_conda("win-64", "micromamba", "2.0")
-    index.add_conda("win-64", "graphviz", "12.0.0")
     envgen("make", *WINDOWS, "--for", "r-keras")
     text = (bundle / "README.md").read_text()
     assert re.findall(r"(?m)^## (.*)", text)[:2] == ["Set it up on native Windows", "R"]

@@ -149,7 +149,6 @@ def test_without_conda_it_goes_where_a_later_conda_will_look(alone, monkeypatch)
 
 def test_r_on_windows_is_warned_of_accents_before_downloading(index, bundle):
     index.add_conda("win-64", "micromamba", "2.0.0")
-    index.add_conda("win-64", "graphviz", "12.0.0")
     envgen("make", *WINDOWS, "--for", "r-keras")
     (target,), home = read_record(bundle).targets, Path("C:/Users/José/env")
     assert "Add --venv" in next(preflight.warnings(target, Machine(()), home, bundle, venv=False))

@@ -131,7 +131,7 @@ def test_a_back_end_trains_in_jupyter_and_fails_when_it_falls_back(work, backend
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("backend", ["torch", "jax"])
+@pytest.mark.parametrize("backend", ["tensorflow", "torch", "jax"])
 def test_r_keras3_uses_the_back_end(work, backend):
     rscript = shutil.which("Rscript")
     if not rscript or run(rscript, "-e", "packageVersion('keras3')", expect=None).code:
@@ -139,6 +139,7 @@ def test_r_keras3_uses_the_back_end(work, backend):
     envgen("make", "--gpu", "none", "--os", "linux", "--backend", backend, "--for", "r-keras3")
     report = envgen("install", "--prefix", "env", "--json").json
     assert stages(report)["r-keras3"]["status"] == "passed", report
+    assert stages(report)["r-keras3"]["detail"].endswith("computes on the CPU")
     # Outside the project no .Renviron names the back end, and the hook alone must.
     code = "library(keras3); cat(config_backend())"
     variables = {

@@ -89,6 +89,17 @@ def test_each_served_name_takes_the_arguments_that_it_took_in_1_15(host, origina
     assert {name: old for name, old in there.items() if here[name][: len(old)] != old} == {}
 
 
+def test_a_transposed_convolution_knows_its_shape_as_in_1_15(host, original):
+    code = """
+import tensorflow as tf
+x, w = tf.placeholder("float", [None, 2, 2, 1]), tf.ones([3, 3, 5, 1])
+for batch in (8, tf.shape(x)[0]):
+    print(tf.nn.conv2d_transpose(x, w, [batch, 4, 4, 5], [1, 2, 2, 1]).shape)
+"""
+    for python in (original, python_of(host)):
+        assert run(python, "-c", code).out == "(8, 4, 4, 5)\n(?, 4, 4, 5)\n"
+
+
 def test_every_way_of_importing_gives_version_1(host):
     code = """
 from tensorflow import placeholder, Session
