@@ -1,4 +1,4 @@
-"""Functions that compute as in TensorFlow 1, but whose result's shape is less known before a run."""
+"""Functions that compute as in TensorFlow 1, but know less of their result's shape."""
 
 import functools
 
