@@ -98,7 +98,7 @@ class Wine:
             ) from error
 
     def allow_rust_programs(self) -> None:
-        """Add the system library without which uv and rattler do not start."""
+        """Add the system library without which uv, rattler and cryptography do not start."""
         library = self.prefix / "drive_c/windows/system32/bcryptprimitives.dll"
         if not library.exists():
             compile_c(Path(__file__).with_name("wine_random.c"), library)
@@ -191,6 +191,7 @@ def try_bundle(bundle: Path, work: Path) -> tuple[Report, Report]:
     driver, folder = standin.build(work / "driver", windows=True), target.folder(bundle)
     card = next((card for card in target.summary.cards if card.usable), None)
     with started(work / "prefix") as wine:
+        wine.allow_rust_programs()
         on_cpu = wine.smoke_test(folder, environment, *(["--allow-cpu"] if card else []))
         if card is None:
             return on_cpu, on_cpu

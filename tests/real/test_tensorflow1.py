@@ -85,7 +85,8 @@ def test_each_served_name_takes_the_arguments_that_it_took_in_1_15(host, origina
         for python in (original, python_of(host))
     )
     assert len(here) > 500
-    # A successor may take more, after them.
+    # A successor may take more, after them, or name what 1.15 only passed on.
+    there = {name: old for name, old in there.items() if old != ["self", "args", "kwargs"]}
     assert {name: old for name, old in there.items() if here[name][: len(old)] != old} == {}
 
 
