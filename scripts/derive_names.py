@@ -57,6 +57,19 @@ def _is_public(name: str) -> bool:
     return name.isidentifier() and not is_private and name not in _NOT_API
 
 
+def judged(scans: Sequence[Scan], path: _Path) -> list[bool | None]:
+    """SciPy 1.8 made files of some packages. They list old modules that no import finds."""
+    beside = [
+        {n for p in scan.tree.follow(scan.module, path[:-1]) or () for n in scan.tree.submodules(p)}
+        for scan in scans
+    ]
+    was_module = scans[0].module == "scipy" and any(path[-1] in names for names in beside)
+    return [
+        scan.tree.has(scan.module, path) and (bool(names) or not was_module)
+        for scan, names in zip(scans, beside, strict=True)
+    ]
+
+
 def settled(verdicts: Sequence[bool | None]) -> tuple[bool, ...]:
     """Each None takes the word of the judged release on either side, and a yes wins."""
     if None not in verdicts:
@@ -89,7 +102,7 @@ def rows(table: Table, scans: Sequence[Scan]) -> Iterator[str]:
     present: dict[_Path, tuple[bool, ...]] = {(): (True,) * len(scans)}
     grouped = defaultdict(list)
     for path in sorted(paths):
-        own = settled([scan.tree.has(scan.module, path) for scan in scans])
+        own = settled(judged(scans, path))
         present[path] = tuple(a and b for a, b in zip(own, present[path[:-1]], strict=True))
         if any(present[path]) and present[path] != present[path[:-1]]:
             text = spans([scan.release for scan in scans], present[path])
