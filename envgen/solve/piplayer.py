@@ -113,7 +113,8 @@ class PipLayer:
             tolerated=tuple(sorted(pins.pip.items())) if pins.is_stored else (),
         )
         if not wanted:
-            return request
+            # On an early date, small packages that TensorFlow needs had no wheels yet.
+            return replace(request, sources="wheelless") if plan.spec.as_of else request
         new = (n for n in map(name_in, self._added) if n not in pins.pip and n not in dates.later)
         return replace(
             request,

@@ -157,6 +157,7 @@ def test_keras_2_4_has_only_what_its_tensorflow_has():
         ("import numpy as np\nnp.float", "numpy", "<1.24"),
         ("import numpy as np\nnp.bool", "numpy", "!=1.24.*,!=1.25.*,!=1.26.*"),
         ("from scipy.sparse.linalg.eigen.arpack import eigsh", "scipy", "<1.8"),
+        ("import tensorflow as tf\ntf.nn.softmax(x, dim=1)", "tensorflow", "<2.0"),
         ("import pandas\ntable.ix[0]", "pandas", "<1.0"),
         ("import pandas\ntable.append(row, ignore_index=True)", "pandas", "<2.0"),
         ("from PIL import Image\nImage.Resampling", "pillow", ">=9.1"),

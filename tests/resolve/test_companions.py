@@ -225,3 +225,13 @@ def test_an_old_source_release_that_does_not_build_is_no_dead_end(index, bundle)
 def test_numpy_1_moves_tensorflow_from_the_release_that_crashes_with_it(index, bundle):
     envgen("make", *LINUX, "--add", "numpy<2")
     assert pins(bundle / "requirements.txt")["tensorflow"] == "2.21.0"
+
+
+def test_a_date_holds_though_a_helper_of_tensorflows_had_no_wheel_then(index, bundle):
+    index.add("tensorflow", "2.10.1", ["keras<2.11", "numpy", "helper"], ["win_amd64"])
+    index.add_source("helper", "1.0")
+    for name, version in (("helper", "2.0"), ("numpy", "1.26.5")):
+        index.add(name, version, uploaded=on("2026-01-01"))
+    envgen("make", *WINDOWS, "--as-of", "2022-12")
+    locked = pins(bundle / "requirements.txt")
+    assert (locked["helper"], locked["numpy"]) == ("1.0", "1.26.4")
