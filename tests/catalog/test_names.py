@@ -157,7 +157,6 @@ def test_keras_2_4_has_only_what_its_tensorflow_has():
         ("import numpy as np\nnp.float", "numpy", "<1.24"),
         ("import numpy as np\nnp.bool", "numpy", "!=1.24.*,!=1.25.*,!=1.26.*"),
         ("from scipy.sparse.linalg.eigen.arpack import eigsh", "scipy", "<1.8"),
-        ("import tensorflow as tf\ntf.nn.softmax(x, dim=1)", "tensorflow", "<2.0"),
         ("import pandas\ntable.ix[0]", "pandas", "<1.0"),
         ("import pandas\ntable.append(row, ignore_index=True)", "pandas", "<2.0"),
         ("from PIL import Image\nImage.Resampling", "pillow", ">=9.1"),
@@ -228,3 +227,9 @@ def test_a_damaged_table_is_named(matrices):
     (matrices / "names/PIL.csv").write_text("module,releases,names\nPIL,9-10,Image\n")
     with pytest.raises(MatrixError, match=r"PIL\.csv: 9-10: expected spans"):
         name_table("PIL")
+
+
+def test_a_keyword_of_tensorflow_1_is_served_by_no_later_one():
+    uses = read_code("import tensorflow as tf\ntf.nn.softmax(x, dim=1)").uses
+    (signed,) = (use for use in uses if use.sign)
+    assert names.specifier("tensorflow", names.serving(signed)) == "<2.0"
