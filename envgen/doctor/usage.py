@@ -47,7 +47,10 @@ def _unserved_line(case: Case, project: Project) -> bool:
                 continue
             case.details["usage"] = f"{frame} uses {names.label(use)}: {why}."
             if names.library_of(use) not in _OF_THE_STACK:
-                _call_for_library(case, use, case.failure.error)
+                # An old library seldom fits a new TensorFlow, so the two move in one step.
+                is_stack_wrong = _has_unserved_stack_use(case, project)
+                stack = versions_for(project, case.failure.files) if is_stack_wrong else None
+                _call_for_library(case, use, case.failure.error, stack)
                 return True
             is_keras = "keras" in use.name or "keras" in why.lower()
             mark = "keras-use-unserved" if is_keras else "tensorflow-use-unserved"
@@ -55,6 +58,15 @@ def _unserved_line(case: Case, project: Project) -> bool:
             case.call_for(mark, case.failure.error, needs)
             return True
     return False
+
+
+def _has_unserved_stack_use(case: Case, project: Project) -> bool:
+    files = (found[0] for frame in case.failure.own if (found := code_at(frame)))
+    uses = (use for code in files for use in code.uses if names.checkable(use))
+    return any(
+        names.library_of(use) in _OF_THE_STACK and names.objection(use, project.versions)
+        for use in uses
+    )
 
 
 def _unserved_model(case: Case, project: Project) -> bool:
@@ -90,13 +102,13 @@ def _serving(use: Use) -> Needs:
     return Needs(keys=(("keras", releases[0]),))
 
 
-def _call_for_library(case: Case, use: Use, line: str) -> None:
+def _call_for_library(case: Case, use: Use, line: str, stack: Needs | None = None) -> None:
     library = names.library_of(use) or ""
     if specifier := names.specifier(library, names.serving(use)):
         limit = f"{library}{specifier}"
         case.details.setdefault("usage", f"The code uses {names.label(use)}, which needs {limit}.")
         mark = "numpy-use-unserved" if library == "numpy" else "library-use-unserved"
-        case.call_for(mark, line, Needs(add=(limit,)))
+        case.call_for(mark, line, replace(stack or Needs(), add=(limit,)))
 
 
 def _named_in_the_error(case: Case) -> Iterator[tuple[Use, str]]:
