@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -75,13 +76,20 @@ def failure_in(output: str) -> Failure:
     while before[1:] and before[-1].rstrip().endswith(_CHAINED):
         chain.insert(0, before.pop())
     error = _ERROR.search(last, frames[-1].end())
-    own = (Frame(m[1], int(m[2]), m[3] or "") for m in frames if not _INSTALLED.search(m[1]))
+    files = [m[1] for m in frames if not _INSTALLED.search(m[1])]
+    own = (Frame(_located(m[1], files), int(m[2]), m[3] or "") for m in frames if m[1] in files)
     return Failure(
         tuple(own),
         error[0] if error else last.strip().rpartition("\n")[2],
         _START + _START.join(chain),
         not _INSTALLED.search(frames[-1][1]),
     )
+
+
+def _located(file: str, others: Sequence[str]) -> str:
+    """After the program has changed its folder, a short path is most likely beside another's."""
+    places = (file, *(str(Path(other).parent / file) for other in reversed(others)))
+    return next(filter(os.path.isfile, places), file)
 
 
 def code_at(frame: Frame) -> tuple[Code, Code] | None:
