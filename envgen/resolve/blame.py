@@ -27,7 +27,8 @@ def blame(problem: Problem, solvers: Solvers, conflict: Conflict) -> NoFitError:
     likely = (added if len(added) <= _MOST_SUSPECTS else named or added)[:_MOST_SUSPECTS]
     for suspect in (None, *likely):
         own = solve_target(problem.with_only([suspect] if suspect else []), solvers)
-        if not isinstance(own, Conflict):
+        # A trial stops before conda, whose date may not have given way yet.
+        if not isinstance(own, Conflict) or (own.in_conda and not conflict.in_conda):
             continue
         if suspect:
             message = f"{suspect} does not fit {stack}"

@@ -119,6 +119,8 @@ class Planner:
         own, adoption = constraints.of(spec.label), constraints.adoption
         spec = direct.with_direct_needs(spec, self.origins(spec))
         unheeded = {each.name for each in constraints.unheeded & {*adoption.dependencies}}
+        # A freed pin is about to be replaced, so its needs may not rule out a stated TensorFlow.
+        unheeded |= constraints.freed.keys() if spec.versions else set()
         demands = [*held.known_demands(spec, self.keep), *spec.demands]
         demands += (
             replace(demand, tensorflow="") if demand.package in unheeded else demand

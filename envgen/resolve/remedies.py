@@ -45,6 +45,10 @@ class Failure:
     def own(self) -> Allowances:
         return self.constraints.of(self.plan.spec.label)
 
+    def plan_with(self, constraints: Constraints) -> Plan:
+        plans = self.planner.plans(constraints)
+        return next(plan for plan in plans if plan.spec.label == self.plan.spec.label)
+
     def changing(self, allowances: Allowances) -> Constraints:
         return self.constraints.with_target(self.plan.spec.label, allowances)
 
@@ -170,12 +174,12 @@ def _try_an_older_patch(failure: Failure) -> Adjustment | None:
 
 
 def _try_another_stack(failure: Failure) -> Adjustment | None:
-    own, plan = failure.own, failure.plan
+    own = failure.own
     if own.stays or len(own.ruled_out) >= _MOST_STACKS or not _could_another_stack_help(failure):
         return None
     ruled_out = failure.changing(replace(own, ruled_out=(*own.ruled_out, _ruling(failure))))
     try:
-        (other,) = (p for p in failure.planner.plans(ruled_out) if p.spec.label == plan.spec.label)
+        other = failure.plan_with(ruled_out)
     except NoFitError:
         return None
     if _is_too_far(other, failure):
@@ -250,9 +254,7 @@ def _return_to_the_best_stack(failure: Failure) -> Adjustment | None:
         return None
     best = Allowances("trial", stays=True, has_torch=own.has_torch)
     constraints = failure.changing(best if own.ruled_out else replace(own, stays=True))
-    (plan,) = (
-        p for p in failure.planner.plans(constraints) if p.spec.label == failure.plan.spec.label
-    )
+    plan = failure.plan_with(constraints)
     constraints = repinning.amended(failure.planner, plan, constraints, {}) or constraints
     return Adjustment(constraints, f"Keeping {plan.stack.title}")
 
@@ -275,9 +277,9 @@ def _loosen_the_project(failure: Failure) -> Adjustment | None:
     if failure.conflict.in_conda:
         change = repinning.after_conda(failure.constraints, failure.conflict)
     else:
-        change = loosening.after(
-            failure.planner, failure.plan, failure.constraints, failure.conflict
-        )
+        # The plan that failed has lost its freed pins, and those may have to go altogether.
+        plan = failure.plan_with(failure.constraints)
+        change = loosening.after(failure.planner, plan, failure.constraints, failure.conflict)
     return change and failure.on_trial(change.constraints, change.why)
 
 

@@ -235,3 +235,12 @@ def test_a_date_holds_though_a_helper_of_tensorflows_had_no_wheel_then(index, bu
     envgen("make", *WINDOWS, "--as-of", "2022-12")
     locked = pins(bundle / "requirements.txt")
     assert (locked["helper"], locked["numpy"]) == ("1.0", "1.26.4")
+
+
+def test_a_projects_package_of_which_no_release_fits_is_left_out(index, bundle, alone):
+    for version in ("1.0", "2.0"):
+        index.add("picky", version, ["keras>=3"])
+    (alone / "requirements.txt").write_text("tensorflow==2.10.1\npicky==2.0\ntqdm\n")
+    said = envgen("make", *WINDOWS, "--from", "requirements.txt").err
+    assert {"picky", "tqdm"} & pins(bundle / "requirements.txt").keys() == {"tqdm"}
+    assert "picky" in said
