@@ -59,15 +59,16 @@ def _is_public(name: str) -> bool:
 
 def judged(scans: Sequence[Scan], path: _Path) -> list[bool | None]:
     """SciPy 1.8 made files of some packages. They list old modules that no import finds."""
+    verdicts = [scan.tree.has(scan.module, path) for scan in scans]
+    if scans[0].module != "scipy":
+        return verdicts
     beside = [
         {n for p in scan.tree.follow(scan.module, path[:-1]) or () for n in scan.tree.submodules(p)}
         for scan in scans
     ]
-    was_module = scans[0].module == "scipy" and any(path[-1] in names for names in beside)
-    return [
-        scan.tree.has(scan.module, path) and (bool(names) or not was_module)
-        for scan, names in zip(scans, beside, strict=True)
-    ]
+    if not any(path[-1] in names for names in beside):
+        return verdicts
+    return [has and bool(names) for has, names in zip(verdicts, beside, strict=True)]
 
 
 def settled(verdicts: Sequence[bool | None]) -> tuple[bool, ...]:

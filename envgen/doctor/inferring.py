@@ -24,12 +24,9 @@ def versions_for(project: Project, paths: Sequence[Path]) -> Needs | None:
     """One change that serves all of these files, within the user's pins if there is one."""
     # A script from elsewhere imports the project's files, which a reading of it would not find.
     root = project.bundle.resolve().parent
-    paths = (
-        paths
-        if any(path.resolve().is_relative_to(root) for path in paths)
-        or not any(path.suffix == ".py" for path in paths)
-        else [root, *paths]
-    )
+    is_outside = not any(path.resolve().is_relative_to(root) for path in paths)
+    if is_outside and any(path.suffix == ".py" for path in paths):
+        paths = [root, *paths]
     for kept in (Pins.of(project).given(project.declared), {}):
         with suppress(EnvgenError):
             keys = _adopted(project, paths, kept).keys.declared()

@@ -62,7 +62,7 @@ class Needs:
     warnings: tuple[str, ...] = ()
     # Useful pip packages that are left out, with a warning, where they cannot be had.
     wishes: tuple[str, ...] = ()
-    # The same of conda's. A venv does without them.
+    # Useful conda packages, left out without a word where they cannot be had. A venv has none.
     conda_wishes: tuple[str, ...] = ()
     # A TensorFlow for the CPU, beside another back end.
     tensorflow: Stack | None = None

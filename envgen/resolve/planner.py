@@ -64,6 +64,9 @@ class Planner:
             specs, manifest.same_tensorflow, self.keep, any_patch=self.any_patch, guards=guards
         )
 
+    def plan_for(self, label: str | None, constraints: Constraints) -> Plan:
+        return next(plan for plan in self.plans(constraints) if plan.spec.label == label)
+
     def problem(self, plan: Plan, constraints: Constraints) -> Problem:
         spec, adoption = plan.spec, constraints.adoption
         pins, leeway = self.pins_for(plan), constraints.of(spec.label).leeway

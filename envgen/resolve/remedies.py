@@ -46,8 +46,7 @@ class Failure:
         return self.constraints.of(self.plan.spec.label)
 
     def plan_with(self, constraints: Constraints) -> Plan:
-        plans = self.planner.plans(constraints)
-        return next(plan for plan in plans if plan.spec.label == self.plan.spec.label)
+        return self.planner.plan_for(self.plan.spec.label, constraints)
 
     def changing(self, allowances: Allowances) -> Constraints:
         return self.constraints.with_target(self.plan.spec.label, allowances)

@@ -74,7 +74,7 @@ def _try(
     """A trial that fits gives the constraints on which to go on."""
     on_trial = [label for label, own in constraints.targets.items() if own.stage == "trial"]
     if on_trial:
-        plan = next(each for each in planner.plans(constraints) if each.spec.label == on_trial[0])
+        plan = planner.plan_for(on_trial[0], constraints)
         problem = loosening.loosened(planner, plan, constraints)
         found = try_target(problem, planner.solvers)
         if isinstance(found, Conflict):
