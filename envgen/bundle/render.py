@@ -11,7 +11,6 @@ from envgen.backends import backend_of
 from envgen.base.templating import fill
 from envgen.bundle import record
 from envgen.bundle.adopted import Adopted
-from envgen.bundle.condalock import conda_lock_text
 from envgen.bundle.contents import Contents
 from envgen.bundle.exports import EXPORTS
 from envgen.bundle.finding import RECORD
@@ -63,6 +62,9 @@ def render_bundle(
 def _target_files(
     plan: Plan, lock: Lock, summary: Summary, uses: Sequence[UsedName]
 ) -> dict[str, bytes]:
+    # conda-lock takes longer to load than a bundle takes to check, so it waits until it is needed.
+    from envgen.bundle.condalock import conda_lock_text
+
     host = tensorflow_1().host_on(plan.stack.version) if plan.stack.api else None
     version, wheel_name, wheel = hook_wheel(_hook_settings(plan), host)
     wheel_file = PipFile(wheel_name, hashlib.sha256(wheel).hexdigest(), len(wheel))

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from envgen import frontends
 from envgen.base.textfile import read_text
@@ -29,8 +30,6 @@ from envgen.project.announcing import announce
 from envgen.project.facts import OptionalList
 from envgen.project.merging import name_on_pip
 from envgen.report import Reporter
-from envgen.resolve.adopting import read_project, settled
-from envgen.resolve.inference.packages import OpenIndex
 from envgen.resolve.readopting import Earlier, as_json, described, earlier
 from envgen.resolve.targetlayers import TargetLayers
 from envgen.target import values
@@ -39,6 +38,9 @@ from envgen.target.manifest import FIRST_TARGET, Manifest, as_team, with_keys, w
 from envgen.target.options import Target
 from envgen.target.osnames import LABELS, System, parse_os
 from envgen.target.spec import validate_target
+
+if TYPE_CHECKING:
+    from envgen.resolve.inference.packages import OpenIndex
 
 
 @dataclass(frozen=True)
@@ -165,6 +167,9 @@ def read_request(
 
 
 def _with_project(read: Declaration, bundle: Path, index: OpenIndex | None) -> Declaration:
+    # The readers of projects are many, and only --from needs them.
+    from envgen.resolve.adopting import read_project, settled
+
     request, label = read.request, read.request.label
     layers = _layers(read.saved, read.given, label)
     wanted = [OptionalList("extra", name) for name in request.extras]

@@ -108,3 +108,10 @@ def test_the_result_types_can_be_imported_and_start_up_does_not_load_them():
     code = "import sys, envgen.cli; print('envgen.model.plan' in sys.modules); from envgen import *"
     said = run(sys.executable, "-c", f"{code}; print(Plan.__name__, Made.__name__, Installed.ok)")
     assert said.out.startswith("False\nPlan Made <property")
+
+
+def test_a_command_with_no_project_and_nothing_to_write_loads_neither_readers_nor_conda_lock():
+    code = "import sys, envgen.commands.make, envgen.commands.plan; print(*sys.modules)"
+    loaded = set(run(sys.executable, "-c", code).out.split())
+    assert "envgen.resolve.request" in loaded
+    assert not loaded & {"conda_lock", "envgen.project.inference.survey"}
