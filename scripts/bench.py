@@ -64,6 +64,14 @@ ENVIRONMENTS = (
 )
 
 
+def _from_conda_forge(prefix: Path, *specs: str) -> Path:
+    """Install them, and return the folder of their programs."""
+    linux, network = platform_of("linux"), read_network()
+    layer = solve_conda(CondaRequest(linux, specs, glibc="2.28"), network)
+    install_conda(layer.packages, linux, prefix, network)
+    return prefix / "bin"
+
+
 def _micromamba(tools: Path) -> str | Path:
     """This machine's own is preferred: it has this machine's certificates."""
     return shutil.which("micromamba") or tools / "micromamba"
@@ -170,8 +178,9 @@ class Bench:
         show("`make --add tensorflow-addons`", timed["steered"], "plain `make`", timed["plain"])
 
     def old_list(self, folder: Path) -> None:
-        """uv gets the same pip packages, and the day of that TensorFlow."""
+        """uv gets the same pip packages, the day of that TensorFlow, and a Python to build on."""
         folder.mkdir()
+        python = _from_conda_forge(folder / "python", "python 3.7.*") / "python"
         names = "".join(f"- {name}\n" for name in OLD_LIST)
         head = "dependencies:\n- python=3.7\n- tensorflow-gpu=2.1.0\n"
         (folder / "environment.yml").write_text(head + names)
@@ -179,7 +188,7 @@ class Bench:
         uv: process.Command = [BIN / "uv", "pip", "compile", "--system-certs", "list.in"]
         jobs = {
             "ours": Job([ENVGEN, "make", *CARD, "--from", "environment.yml"], folder, ["gpu-env"]),
-            "uv": Job([*uv, "--python-version=3.7", "--exclude-newer=2020-05-06"], folder),
+            "uv": Job([*uv, f"--python={python}", "--exclude-newer=2020-05-06"], folder),
         }
         timed = medians(jobs, max(self.rounds // 5, 1))
         show("`make --from`, a list of 2020", timed["ours"], "`uv pip compile`", timed["uv"])
@@ -243,13 +252,9 @@ def main() -> None:
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     bench = Bench(options.rounds, options.earlier)
     with tempfile.TemporaryDirectory(prefix="envgen-bench-") as name:
-        work, network = Path(name), read_network()
+        work = Path(name)
         os.environ["XDG_DATA_HOME"] = str(work / "data")
-        peers = solve_conda(
-            CondaRequest(platform_of("linux"), ("pixi", "micromamba"), glibc="2.28"), network
-        )
-        install_conda(peers.packages, platform_of("linux"), work / "tools", network)
-        tools = work / "tools" / "bin"
+        tools = _from_conda_forge(work / "tools", "pixi", "micromamba")
         print(HEADINGS)
         for environment in ENVIRONMENTS:
             bench.locking(environment, work / environment.title, tools)

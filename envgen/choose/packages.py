@@ -65,7 +65,10 @@ def python_objection(stack: Stack, spec: Spec, python: str | None) -> Objection 
 
 
 def without_wheels(spec: Spec, python: str) -> list[str]:
-    return [d.package for d in spec.demands if d.pythons is not None and python not in d.pythons]
+    """Each with its version limit, since other versions may well have a wheel."""
+    lacking = (d.package for d in spec.demands if d.pythons is not None and python not in d.pythons)
+    limits = {each.name: each.specifier for each in spec.from_indexes}
+    return [name + limits.get(name, "") for name in lacking]
 
 
 def wants_keras_2(spec: Spec) -> list[str]:

@@ -27,14 +27,19 @@ def versions_for(project: Project, paths: Sequence[Path]) -> Needs | None:
     is_outside = not any(path.resolve().is_relative_to(root) for path in paths)
     if is_outside and any(path.suffix == ".py" for path in paths):
         paths = [root, *paths]
+    options: list[tuple[int, Needs]] = []
     for kept in (Pins.of(project).given(project.declared), {}):
         with suppress(EnvgenError):
-            keys = _adopted(project, paths, kept).keys.declared()
+            adoption = _adopted(project, paths, kept)
+            keys = adoption.keys.declared()
             chosen = {key: str(keys[key]) for key in MOVABLE if key in keys and key not in kept}
             if any(k != "as-of" and not project.has_key(k, v) for k, v in chosen.items()):
                 tensorflows = (chosen.pop("tensorflow"),) if "tensorflow" in chosen else ()
-                return Needs(tensorflows, tuple(chosen.items()))
-    return None
+                options.append((adoption.unserved, Needs(tensorflows, tuple(chosen.items()))))
+                # A move to another TensorFlow that still fails the code is no cure.
+                if not (tensorflows and adoption.unserved):
+                    break
+    return min(options, key=lambda option: option[0])[1] if options else None
 
 
 def package_for(project: Project, file: Path, module: str, index: OpenIndex | None) -> str | None:

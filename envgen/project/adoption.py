@@ -85,6 +85,8 @@ class Adoption:
     relaxed: tuple[Relaxed, ...] = ()
     # About the project's code. `--strict` lets these pass.
     warnings: tuple[str, ...] = ()
+    # How many of the code's needs the chosen TensorFlow and Keras do not meet.
+    unserved: int = 0
     # The Pythons that the project allows, where it gives a range. Newest first.
     pythons: tuple[str, ...] = values.PYTHONS
     # Whether it lists a whole conda environment, and not only what the project imports.

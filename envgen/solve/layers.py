@@ -54,12 +54,8 @@ def solve_target(problem: Problem, solvers: Solvers) -> Solved | Conflict:
     python = lock.conda_versions["python"]
     if conflict := audit(plan, lock) or _python_conflict(problem, lock.pip, python, solvers):
         return conflict
-    notices = [
-        f"conda-forge has no {name} {version}, so it comes from pip. This is harmless."
-        for name, version in disputed.items()
-    ]
-    notices += [*_source_notices(lock), *_index_notices(plan, lock, solvers.network)]
-    return Solved(lock, tuple(notices))
+    notices = (*_source_notices(lock), *_index_notices(plan, lock, solvers.network))
+    return Solved(lock, notices)
 
 
 def try_target(problem: Problem, solvers: Solvers) -> dict[str, str] | Conflict:

@@ -105,3 +105,15 @@ def test_a_project_from_first_command_to_last(envgen, tmp_path):
     (tmp_path / "env/cpu.pack").unlink()
     envgen("uninstall")
     assert not (tmp_path / "env").exists()
+
+
+def test_a_projects_own_folder_installs_on_a_date_before_setuptools_could(envgen, tmp_path):
+    (tmp_path / "lab.py").write_text("V = 1")
+    (tmp_path / "setup.py").write_text(
+        "from setuptools import setup\nsetup(name='lab', version='1', py_modules=['lab'])"
+    )
+    envgen("make", *CPU, "--tensorflow", "2.4", "--as-of", "2021-06-01", "--add", "-e .")
+    assert int(pins(tmp_path / "gpu-env/requirements.txt")["setuptools"].split(".")[0]) < 64
+    envgen("install", "--prefix", "env")
+    (tmp_path / "lab.py").write_text("V = 'edited'")
+    assert envgen("run", "python", "-Ic", "import lab; print(lab.V)").out == "edited\n"

@@ -40,6 +40,8 @@ _CONDA_SPEC = re.compile(r"(?:([\w-]+)::)?([\w.-]+?)(?:(==?)([\d.]*\d)\.?\*?(?:=
 
 
 def shell_mentions(line: str, where: str, kind: Kind) -> Iterator[Mention]:
+    # A command that was pasted from a web page often has no-break spaces.
+    line = line.replace("\xa0", " ")
     if backend := re.search(rf"\b{BACKEND}\s*[= ]\s*[\"']?(\w+)", line):
         yield Mention(BACKEND, backend[1].lower(), where, kind)
     if len(line) > _LONGEST or not re.search(r"\b(install|create|clone)\b", line):

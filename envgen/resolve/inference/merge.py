@@ -62,6 +62,7 @@ def infer(
     return replace(
         adoption.inferring([*_how_to_load(evidence, chosen), *leftout.told(skipped)]),
         uses=leftout.used_names(files),
+        unserved=len(chosen.faults),
         warnings=(*adoption.warnings, *leftout.warnings(faults, skipped), *unread[:5]),
     )
 

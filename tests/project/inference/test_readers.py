@@ -37,6 +37,7 @@ def said(source):
             "b-c @ git+https://example.org/a/b_c.git",
         ),
         ("pip uninstall -y keras", ""),
+        ("pip\xa0install mne==1.3\xa0obspy", "mne==1.3 obspy"),
     ],
 )
 def test_what_a_command_installs(line, expected):
@@ -85,6 +86,7 @@ def test_a_readme_gives_the_line(tmp_path):
         ("ARG V=1.15.2\nFROM tensorflow/tensorflow:${V}-gpu-py3", ["tensorflow==1.15.*"]),
         ("FROM tensorflow/tensorflow:latest-gpu", []),
         ("FROM ubuntu:24.04", []),
+        ("FROM\xa0python:3.8\nRUN\xa0pip install\xa0a==2.12.0", ["python==3.8.*", "a==2.12.0"]),
         ("FROM nvcr.io/nvidia/tensorflow:20.10-tf1-py3", ["tensorflow==1.*"]),
         ("FROM nvidia/cuda:10.0-cudnn7-devel AS base", ["cuda==10.0.*"]),
         ("FROM python:3.8-slim\nRUN pip install \\\n a \\\n b==2", ["python==3.8.*", "a", "b==2"]),
