@@ -83,6 +83,12 @@ def _rejections(
         yield Rejection(version, objection.rule, objection.reason)
 
 
+def _among(limits: str) -> str:
+    if not limits.startswith("==") or "," in limits:
+        return f"the newest within {limits}"
+    return f"the newest {limits[2:-2]}" if limits.endswith(".*") else "the version asked for"
+
+
 def _why_this_version(choice: Choice, rejected: Sequence[Rejection], spec: Spec) -> Iterator[str]:
     version, system = choice.stack.title, system_label(spec.os, spec.runs_on.arch)
     if api := choice.stack.api:
@@ -93,7 +99,7 @@ def _why_this_version(choice: Choice, rejected: Sequence[Rejection], spec: Spec)
         support = "GPU support on" if spec.gpus else "a build without CUDA for"
         yield f"{version} is the last with {support} {system}."
     elif rejected[-1].rule == "tensorflow":
-        yield f"{version} is the newest within {spec.versions}."
+        yield f"{version} is {_among(str(spec.versions))}."
     else:
         newer = rejected[-1]
         yield f"{version} was chosen because {newer.tensorflow} {newer.reason}."

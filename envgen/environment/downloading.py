@@ -18,6 +18,7 @@ _EVENT = re.compile(r" ?(Downloading|Downloaded|Building) ([\w.-]+)")
 # uv unpacks as it downloads, and a wheel grows about this much. The bar is an estimate.
 _GROWTH = 3
 _LOOK_SECONDS = 1
+_WORTH_A_LINE = 10**6
 
 
 @contextmanager
@@ -38,7 +39,7 @@ def watching(sizes: Mapping[str, int], reporter: Reporter) -> Iterator[Callable[
                 finished.append(under_way.pop(name, 0))
             else:
                 under_way[name] = sizes.get(name, 0)
-                if under_way[name] and under_way[name] == max(under_way.values()):
+                if _WORTH_A_LINE <= under_way[name] == max(under_way.values()):
                     reporter.step(f"Downloading {name} ({size(under_way[name])})")
 
     def look() -> None:

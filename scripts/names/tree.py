@@ -13,6 +13,8 @@ from pathlib import Path
 from scripts.names.modules import OPAQUE, Module, read_module
 
 _ENDING = re.compile(r"(?:/__init__)?(?:\.pyi?|(?:\.[\w-]+)?\.so)$")
+# Python's own modules that people reach through a library, as in `np.warnings`.
+_PASSED_ON = ("math", "os", "sys", "warnings")
 
 
 class Tree:
@@ -75,6 +77,8 @@ class Tree:
             if with_imports or self._is_package(name):
                 ours = (top, "builtins")
                 found |= {n for n, to in text.bound.items() if to and to[0].startswith(ours)}
+            if name == top:
+                found |= {n for n in _PASSED_ON if n in text.bound.get(n, ())}
             waiting += text.starred
         return found
 
@@ -111,7 +115,7 @@ class Tree:
             if text.is_listed_whole:
                 return frozenset()
             # A list that grows as the module runs does not take in Python's own names.
-            if text.bound.get(name) == [f"builtins.{name}"]:
+            if {*text.bound.get(name, [None])} in ({f"builtins.{name}"}, {name}):
                 return frozenset()
         return self._attribute(module, name)
 

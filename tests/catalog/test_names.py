@@ -74,6 +74,7 @@ def objections(text, versions):
         ("keras.ops.matmul", "3.0 3.3 3.4 3.16", "2.15"),
         ("numpy.int", "1.13 1.19 1.20 1.23", "1.24 2.0"),
         ("numpy.bool", "1.23 2.0", "1.24 1.26"),
+        ("numpy.warnings", "1.15 1.19 1.23", "1.24 2.0"),
         ("numpy.NaN", "1.13 1.26", "2.0"),
         ("numpy.float_", "1.13 1.19 1.26", "2.0"),
         ("numpy.float32", "1.13 1.19 1.26 2.0", ""),

@@ -285,3 +285,15 @@ def test_no_plan_lacks_kernels_or_outruns_the_driver(cards, os, python, driver, 
             assert cudnn_has_code(numbers(chosen["cudnn"]), numbers(capability))
         if gpu["usable"] or driver is None:
             assert floor[0] <= LAST_DRIVER.get(capability, LAST_DRIVER.get(capability[0], 9999))
+
+
+@pytest.mark.parametrize(
+    ("asked", "reason"),
+    [
+        ("2.15.0", "TensorFlow 2.15.0 is the version asked for."),
+        ("2.15", "TensorFlow 2.15.1 is the newest 2.15."),
+        ("<2.16", "TensorFlow 2.15.1 is the newest within <2.16."),
+    ],
+)
+def test_a_version_that_was_asked_for_is_the_reason(asked, reason):
+    assert plan("T4", tensorflow=asked)["reasons"][0] == reason
