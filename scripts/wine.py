@@ -178,7 +178,8 @@ def install_wheels(
     command = [UV, "pip", "install", "--no-config", f"--python={sys.executable}"]
     command += ["--python-platform=x86_64-pc-windows-msvc", f"--python-version={python}.9"]
     command += [f"--target={environment.absolute() / 'Lib' / 'site-packages'}", *arguments]
-    variables = {"UV_HTTP_TIMEOUT": "180", **read_network().uv_variables()}
+    # As on a laptop with no compiler, source code gives a wheel only if it can do without one.
+    variables = {"UV_HTTP_TIMEOUT": "180", "CC": "false", **read_network().uv_variables()}
     result = process.run(command, cwd=cwd, env=variables)
     if not result.ok:
         raise ToolError("cannot install the Windows wheels", details=result.tail())

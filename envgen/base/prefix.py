@@ -5,6 +5,9 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+# The end of the path of R's settings. R rewrites two of them whenever its environment is activated.
+R_SETTINGS = f"{os.sep}R{os.sep}etc"
+
 
 def is_conda(prefix: Path) -> bool:
     return (prefix / "conda-meta").is_dir()

@@ -23,7 +23,8 @@ _UNRECORDED = re.compile(
     | (bin|scripts)/( (de)?activate(\.\w+|_this\.py)? | pydoc\.bat
                     | (pythonw?|pypy|\U0001D70Bthon)[\d.t]*(\.exe)?
                     | \.[\w.-]+-(pre|post)-(un)?link\.\w+ )
-    | etc/envgen | share/envgen-hook | var/cache | .*/(loaders\.cache|__pycache__|[^/]+\.pyc)
+    | etc/envgen | share/envgen-hook | var/cache | .*/(__pycache__|[^/]+\.pyc)
+    | .*/((loaders|immodules|giomodule|icon-theme)\.cache|gschemas\.compiled)
     | .*/site-packages/( [^/]+\.(dist-info|egg-info|egg-link|egg) | _virtualenv\.\w+
                        | easy-install\.pth | ~[^/]* | \.tmp[^/]* )
     """

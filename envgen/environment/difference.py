@@ -101,8 +101,8 @@ def difference(
     tools = [] if layout.is_conda(prefix) else [h for h in extra if h.name in INSTALLER_TOOLS]
 
     damage = {each: _own_damage(each, held) for each in (*locked, *others) if each not in kept}
-    # Lines that were added to a file, such as a certificate, are there on purpose.
-    harmless = set() if exact else {"lengthened"}
+    # Changed settings, and lines added to a file, such as a certificate, are there on purpose.
+    harmless = set() if exact else {"lengthened", "changed"}
     damaged = {each: damage[each] for each in locked if {*damage[each].values()} - harmless}
     overwritten = {each: by for by in others for each in locked if _was_overwritten(each, by)}
     broken = {*damaged, *overwritten}
@@ -127,7 +127,7 @@ def difference(
             path: each
             for each, files in damage.items()
             for path, kind in files.items()
-            if kind in ("shortened", "lengthened")
+            if kind in ("shortened", "lengthened", "changed")
         },
         # What the user had installed before the lock came to hold it is still theirs.
         provided={k: v for k, v in wanted.items() if k in once or k not in {h.key for h in locked}},

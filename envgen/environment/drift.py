@@ -21,6 +21,7 @@ _DAMAGE = {
     "emptied": "has an empty",
     "shortened": "has a shortened",
     "lengthened": "has an edited",
+    "changed": "has a changed",
 }
 
 

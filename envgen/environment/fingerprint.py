@@ -55,5 +55,5 @@ def _states(top: str) -> Iterator[tuple[str, int, int]]:
                 if not entry.is_dir(follow_symlinks=False):
                     status = entry.stat(follow_symlinks=False)
                     yield entry.name, status.st_size, status.st_mtime_ns
-                elif entry.name != "__pycache__":
+                elif not entry.path.endswith(("__pycache__", layout.R_SETTINGS)):
                     folders.append(entry.path)

@@ -12,10 +12,11 @@ from typing import Literal
 
 from envgen.base import installed
 from envgen.base.folders import any_length
+from envgen.base.prefix import R_SETTINGS
 
 # A package's manager, "pip" or "conda", and its name there.
 Key = tuple[str, str]
-Damage = Literal["gone", "emptied", "shortened", "lengthened"]
+Damage = Literal["gone", "emptied", "shortened", "lengthened", "changed"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +86,8 @@ class Held:
         # Installers put the environment's path into some files, and some records are just wrong.
         if status.st_mtime_ns <= self.installed_at:
             return None
+        if self.in_conda and os.path.dirname(path).endswith(R_SETTINGS):  # noqa: PTH120
+            return "changed"
         return "shortened" if status.st_size < int(recorded) else "lengthened"
 
 

@@ -55,3 +55,12 @@ def test_spyder_and_jupyterlab_answer(desk):
     offscreen = {"QT_QPA_PLATFORM": "offscreen"}
     assert "spyder" in desk.run(desk.python, "gpu-env/start_spyder.py", "--help", env=offscreen).out
     assert desk.run(desk.python, "-m", "jupyterlab", "--version").out[0].isdigit()
+
+
+def test_the_settings_that_r_rewrites_on_activation_are_no_damage(desk):
+    settings = desk.prefix / "lib/R/etc/Makeconf"
+    installed = settings.read_bytes()
+    desk.envgen("run", "R", "--version")
+    settings.write_bytes(installed[:-1])
+    assert "warning" not in desk.envgen("run", "R", "--version").err
+    desk.envgen("check", "--prefix", desk.prefix)

@@ -89,3 +89,5 @@ def test_uninstalling_takes_back_the_connections(desk):
     desk.envgen("uninstall", "--prefix", desk.prefix)
     assert (desk.project / ".Renviron").read_text() == OWN_LINES
     assert list(desk.home.glob(".local/share/jupyter/kernels/*")) == []
+    # Graphviz's libraries write caches that no package lists.
+    assert not desk.prefix.exists()
