@@ -10,9 +10,8 @@ from envgen.doctor.needs import Needs
 from envgen.doctor.pins import MOVABLE, Pins
 from envgen.doctor.project import Project
 from envgen.errors import EnvgenError
-from envgen.project.adoption import Adoption
 from envgen.project.inference.survey import survey
-from envgen.resolve.adopting import read_project
+from envgen.resolve.adopting import read_project, settled
 from envgen.resolve.inference.merge import infer
 from envgen.resolve.inference.packages import OpenIndex, may_provide
 from envgen.resolve.targetlayers import TargetLayers
@@ -30,7 +29,9 @@ def versions_for(project: Project, paths: Sequence[Path]) -> Needs | None:
     options: list[tuple[int, Needs]] = []
     for kept in (Pins.of(project).given(project.declared), {}):
         with suppress(EnvgenError):
-            adoption = _adopted(project, paths, kept)
+            layers = _layers(project, kept)
+            listed = read_project(paths, [], layers, project.bundle)
+            adoption = settled(listed, paths, layers, Target(), None)
             keys = adoption.keys.declared()
             chosen = {key: str(keys[key]) for key in MOVABLE if key in keys and key not in kept}
             if any(k != "as-of" and not project.has_key(k, v) for k, v in chosen.items()):
@@ -44,8 +45,9 @@ def versions_for(project: Project, paths: Sequence[Path]) -> Needs | None:
 
 def package_for(project: Project, file: Path, module: str, index: OpenIndex | None) -> str | None:
     """By the project's own words, or the proof that a public package has what the file uses."""
+    layers = _layers(project, {})
     try:
-        adoption = _adopted(project, [file], {}, index)
+        adoption = infer(read_project([file], [], layers, project.bundle), [file], layers, index)
     except EnvgenError:
         return None
     found = next((each for each in adoption.dependencies if may_provide(each.name, module)), None)
@@ -65,10 +67,7 @@ def is_the_projects(file: Path, module: str) -> bool:
     return module in found.own_names and module not in outside
 
 
-def _adopted(
-    project: Project, paths: Sequence[Path], kept: dict[str, str], index: OpenIndex | None = None
-) -> Adoption:
+def _layers(project: Project, kept: dict[str, str]) -> TargetLayers:
     machine = {k: v for k, v in project.declared.declared().items() if k not in (*MOVABLE, "add")}
     label = project.locked.label
-    layers = TargetLayers(Target.from_keys(machine), Target.from_keys(kept), label, project.format)
-    return infer(read_project(paths, [], layers, project.bundle), paths, layers, index)
+    return TargetLayers(Target.from_keys(machine), Target.from_keys(kept), label, project.format)

@@ -100,9 +100,10 @@ def amendment(project: Project, needs: Needs) -> Remedy:
         if fitted := _fitted(project, wanted if keys else {}, add):
             changes = (*fitted[0].items(), *(("add", text) for text in add))
             return _with_command(project, changes, fitted[1])
+    second = "For the CPU, make" if project.locked.spec.gpus else "To start from the code, make"
     return Remedy(
-        f"Nothing that would do fits {project.locked.summary.machine}. "
-        "For the CPU, make a second bundle: envgen make --gpu none --from . --out cpu-env"
+        f"Nothing that would do fits this bundle, for {project.locked.summary.machine}. "
+        f"{second} a second bundle: envgen make --gpu none --from . --out cpu-env"
     )
 
 

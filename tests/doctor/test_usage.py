@@ -40,3 +40,15 @@ def test_a_script_outside_the_project_is_read_with_the_projects_code(tmp_path):
     (script := tmp_path / "try.py").write_text(f"{SESSION}import model\n")
     options = cure("AttributeError: module 'tensorflow' has no attribute 'Session'", (script, 2))
     assert "--keras 2.1.6" in options
+
+
+def test_a_keras_that_the_projects_own_tensorflow_cannot_use_is_no_part_of_the_cure():
+    Path("requirements.txt").write_text("tensorflow~=2.5.0\nkeras~=2.3.1\n")
+    Path("train.py").write_text(
+        "import numpy as np\nimport tensorflow as tf\nnp.warnings.simplefilter('ignore')\n"
+        "tf.keras.layers.LocallyConnected1D(1, 1)\n"
+    )
+    options = cure("AttributeError: module 'numpy' has no attribute 'warnings'", ("train.py", 3))
+    assert "--add numpy<1.24" in options
+    assert "2.5" in options
+    assert "--keras 2.3" not in options
