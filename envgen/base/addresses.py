@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote_to_bytes, urlsplit
 from urllib.request import url2pathname
 
-from envgen.errors import HIDDEN, InputError, redact, tokens_in
+from envgen.errors import InputError
 
 _PARTS = re.compile(r"(?s)(?P<start>[^/]*://)(?:(?P<login>[^/?#]*)@)?(?P<host>[^/?#]*)(?P<rest>.*)")
 _HOST = re.compile(r"(?:[\w.-]*|\[[\da-fA-F:.]+\])(?::\d{0,5})?")
@@ -48,12 +48,6 @@ def split_login(address: str) -> tuple[str, str | None]:
 def without_credentials(address: str) -> str:
     """Also without a token in its path or its query."""
     return re.sub(r"/t/[\w-]{8,}(?=/)|[?#].*", "", split_login(address)[0])
-
-
-def is_storable(address: str) -> bool:
-    """Whether an index's address holds no login or token, and so may go into a bundle."""
-    is_bare = without_credentials(address) == address == redact(address)
-    return is_bare and HIDDEN not in address and not tokens_in(urlsplit(address).path)
 
 
 def local_path(address: str) -> Path | None:

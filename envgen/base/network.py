@@ -57,10 +57,6 @@ class Network:
     connections: int | None = None
     offline: bool = False
 
-    @property
-    def has_folders(self) -> bool:
-        return any(map(local_path, (*self.pip_indexes, *self.find_links)))
-
     def uv_variables(self, *, folders: bool = False) -> dict[str, str | None]:
         """uv's environment. Addresses travel here, as a command line would show credentials.
 

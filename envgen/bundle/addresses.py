@@ -5,18 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 from urllib.parse import unquote
 
 from envgen.model.lock import LOCAL_FOLDER, Lock, PipPackage
 
 FILES_WITH_ADDRESSES = ("conda-lock.yml", "pylock.toml")
 _ADDRESS = re.compile(r"""(?m)^ *url(?::\s+| = )["']?([^\s"']+)""")
-
-
-def with_addresses(target: Any, bundle: object) -> Lock:
-    """To go: `target.lock` has them."""
-    return target.lock  # type: ignore[no-any-return]
 
 
 def with_addresses_from(text: str, lock: Lock) -> Lock:

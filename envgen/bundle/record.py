@@ -259,13 +259,6 @@ def _own_digest(document: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(rest, sort_keys=True).encode()).hexdigest()
 
 
-def stored_files(bundle: Path, record: Record) -> dict[str, bytes]:
-    """The generated files as they are on disk, with this record in place of the bundle's."""
-    found = {path: read_file(bundle, path) for path in record.files}
-    files = {path: content for path, content in found.items() if content is not None}
-    return {**files, RECORD: dump_record(record).encode()}
-
-
 def read_record(bundle: Path) -> Record | None:
     path = bundle / RECORD
     if odd_part(bundle, RECORD):

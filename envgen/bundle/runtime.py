@@ -67,23 +67,6 @@ if __name__ == "__main__":
     sys.path[:1] = [one for one in sys.path[:1] if os.path.realpath(one) != _own_folder]'''
 
 
-def hook_wheel_of(plan: Plan) -> tuple[str, str, bytes]:
-    environment = dict(backend_of(plan.stack).hook_variables(plan))
-    if plan.choice.compiles_ptx:
-        # With the driver's default cache, the compiling would repeat at every start.
-        environment["CUDA_CACHE_MAXSIZE"] = str(2**31)
-    settings = {
-        "platform": plan.spec.runs_on.os,
-        "cuda_from": plan.stack.cuda_from,
-        "libraries": list(plan.stack.libraries.values()),
-        "environment": environment,
-        "on_cpu": plan.stack.on_cpu,
-        "cuda_users": [stack.backend for stack in (plan.stack, plan.stack.torch) if stack],
-    }
-    host = tensorflow_1().host_on(plan.stack.version) if plan.spec.has_api_1 else None
-    return hook_wheel(settings, host)
-
-
 def hook_wheel(settings: Mapping[str, object], host: Host | None = None) -> tuple[str, str, bytes]:
     """The version, file name and bytes of the wheel. The version follows from the contents.
 

@@ -109,19 +109,6 @@ def _under_api_1(use: Use, versions: Versions) -> str | None:
     return f"{_short(use.name)} is not among the names of TensorFlow 1 that envgen serves"
 
 
-def is_judged(use: Use) -> bool:
-    """Whether there are versions that do not serve it."""
-    if use.sign:
-        return bool(signs().by_id[use.sign].versions)
-    names = use.candidates or (use.name,)
-    return all(name.partition(".")[0] in ("keras", "tf_keras") or _rows(name) for name in names)
-
-
-def is_quiet(use: Use) -> bool:
-    """Whether the versions that do not serve it run it without an error, but not as written."""
-    return bool(use.sign) and signs().by_id[use.sign].quiet
-
-
 def misleading_signs(uses: Iterable[Use]) -> set[str]:
     """Given all the uses of a project, the signs that do not count in it."""
     shown = {use.sign for use in uses if use.sign}

@@ -123,15 +123,3 @@ def _repaired(text: str) -> str | None:
         with contextlib.suppress(InvalidRequirement):
             return str(Requirement(attempt + semicolon + marker))
     return None
-
-
-OFTEN_UNDECLARED = {
-    "imports:matplotlib": "matplotlib",
-    "imports:pandas": "pandas",
-    "imports:PIL": "pillow",
-    "imports:scipy": "scipy",
-    "imports:skimage": "scikit-image",
-    "imports:sklearn": "scikit-learn",
-    "imports:tqdm": "tqdm",
-    "imports:yaml": "pyyaml",
-}

@@ -59,7 +59,6 @@ class PipRequest:
     as_of: str | None = None
     prefer: tuple[tuple[str, str], ...] = ()
     source_only: tuple[str, ...] = ()
-    use_folders: bool = False
     # Packages with a cut-off of their own. None is no cut-off.
     dates: tuple[tuple[str, str | None], ...] = ()
     # Other names for the back end, which packages may need and must not bring.

@@ -2,7 +2,6 @@
 
 import pytest
 
-from envgen.base.addresses import is_storable
 from envgen.base.network import read_network
 from envgen.errors import redact
 
@@ -73,7 +72,6 @@ def test_a_token_in_an_indexs_path_is_hidden(token):
         f"-f http://x.example/{token}/",
     ):
         assert token not in redact(text)
-    assert not is_storable(f"https://x.example/{token}/lab")
 
 
 @pytest.mark.parametrize(
