@@ -62,7 +62,8 @@ def test_a_week_of_two_teammates(work):
     envgen("run", "jq", "--version", cwd=ann)
     envgen("run", "cowpy", "moo", cwd=ann)
     light = envgen("add", "tqdm", "--json", cwd=ann).json["sync"]["smoke_test"]
-    assert stages(light) == {"interpreter", "versions", "hook", "import", "packages"}
+    # TensorFlow does not use tqdm, so it is not even imported.
+    assert stages(light) == {"interpreter", "versions", "hook", "packages"}
     envgen("run", "tqdm", "--version", cwd=ann)
     share("Tuesday")
 
