@@ -36,7 +36,6 @@ class Sign:
     versions: str = ""
     in_tensorflow: str = ""
     why: str = ""
-    quiet: bool = False
     only_with: str = ""
     unless: tuple[str, ...] = ()
     pip: tuple[str, ...] = ()
