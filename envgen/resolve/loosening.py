@@ -7,7 +7,7 @@ back, and each of the others is brought as near to its own version as will fit.
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from packaging.specifiers import SpecifierSet
@@ -121,6 +121,10 @@ class _Trials:
     plan: Plan
     constraints: Constraints
     count: int = 0
+    # By package: what ruled out the release just short of the one that it moved to.
+    obstacles: dict[str, Conflict] = field(default_factory=dict)
+    # Those for which the tries ran out, so that a nearer release may fit.
+    unfinished: set[str] = field(default_factory=set)
 
     @cached_property
     def names(self) -> list[str]:
@@ -215,20 +219,24 @@ class _Trials:
             rest = self._between(name, found)
             while rest and self.count < _MOST_POLISHING:
                 middle = rest[len(rest) // 2]
-                limits = {name: f">={rest[0]},<={middle}"}
+                limits = {other: self._no_further(other, found) for other in freed}
+                limits[name] = f">={rest[0]},<={middle}"
                 again = self._try(self.problem(freed, found, limits=limits))
-                if isinstance(again, Conflict) or self._drags_others(name, freed, found, again):
+                if isinstance(again, Conflict):
+                    self.obstacles[name] = again
                     rest = [version for version in rest if version > middle]
                 else:
                     found, rest = again, [v for v in rest if v < Version(again[name])]
+            if rest:
+                self.unfinished.add(name)
         return found
 
-    def _drags_others(
-        self, name: str, freed: Collection[str], before: Versions, after: Versions
-    ) -> bool:
-        """Whether another freed package went further from its own pin."""
-        moved = (n for n in freed if n != name and n in after and before.get(n) != after[n])
-        return any(Version(after[n]) not in self._between(n, before) for n in moved)
+    def _no_further(self, name: str, found: Versions) -> str:
+        """A mere preference would not do: a solver passes over a release that has no wheel."""
+        if name not in found:
+            return ""
+        between = self._between(name, found)
+        return f">={between[0]},<={found[name]}" if between else f"=={found[name]}"
 
     def broken(self, freed: Mapping[str, Conflict], found: Versions) -> dict[str, Conflict]:
         """Those of the freed pins that this set does not meet."""
@@ -258,9 +266,11 @@ class _Trials:
         return self.planner.index(self.plan.spec).get(name)
 
     def why_moved(self, name: str, conflict: Conflict) -> str:
+        conflict = self.obstacles.get(name, conflict)
+        subject = "it" if name in self.unfinished else "it is the nearest that"
         if conflict.kind == "cuda":
-            return "it is the nearest that brings no second CUDA or cuDNN"
-        return f"it is the nearest that {self._fits(name, conflict)}"
+            return f"{subject} brings no second CUDA or cuDNN"
+        return f"{subject} {self._fits(name, conflict)}"
 
     def why_left_out(self, name: str, conflict: Conflict) -> str:
         if conflict.kind == "cuda":

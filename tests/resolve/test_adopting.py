@@ -37,6 +37,31 @@ def test_the_fewest_pins_move_to_the_nearest_that_fits(quarrel, alone):
     assert [(each["was"], each["now"]) for each in relaxed] == [("old==1.0", "old==1.1")]
 
 
+@pytest.fixture
+def outdated(index):
+    """`tool` needs later releases of two pins. The nearest `aged` that fits has no wheel."""
+    for minor in range(6):
+        (index.add_source if minor < 4 else index.add)("aged", f"1.{minor}")
+        index.add("base", f"1.{minor}")
+    index.add("tool", "1.0", ["aged>=1.2", "base>=1.2"])
+    return "aged==1.0\nbase==1.0\ntool==1.0\ntensorflow==2.21.0"
+
+
+def test_a_release_without_a_wheel_keeps_no_other_pin_from_its_nearest(outdated, alone):
+    relaxed = adopt(alone, outdated, "--json").json["relaxed"]
+    assert {each["now"]: each["why"] for each in relaxed} == {
+        "aged==1.2": "it is the nearest that fits tool",
+        "base==1.2": "it is the nearest that fits tool",
+    }
+
+
+def test_a_release_is_called_the_nearest_only_if_the_search_finished(outdated, alone, monkeypatch):
+    monkeypatch.setattr("envgen.resolve.loosening._MOST_POLISHING", 0)
+    (alone / "requirements.txt").write_text(outdated)
+    made = api.make(api.Target(gpu="T4", os="linux"), from_files=["requirements.txt"])
+    assert {each.why for each in made.relaxed} == {"it fits tool"}
+
+
 def test_strict_refuses_and_writes_nothing(quarrel, alone):
     assert "old==1.0" in adopt(alone, "\n".join(quarrel), "--strict", expect=3).err
     assert not (alone / "gpu-env").exists()

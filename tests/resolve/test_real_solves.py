@@ -104,3 +104,13 @@ def test_three_cards_of_which_two_are_too_old(tmp_path, windows_channel):
     for library in ("cudart64_80.dll", "cublas64_80.dll", "cudnn64_6.dll"):
         assert library in readme
         assert json.dumps(library) in test
+
+
+@pytest.mark.exhaustive
+def test_a_freeze_of_2018_moves_no_further_than_tensorflow_and_python_need(tmp_path):
+    frozen = "absl-py==0.2.0 astor==0.6.2 numpy==1.14.2 protobuf==3.5.2.post1"
+    (tmp_path / "requirements.txt").write_text("\n".join(frozen.split()))
+    stack = ["--tensorflow", "1.15", "--python", "3.7"]
+    envgen("make", "--gpu", "none", "--os", "linux", *stack, "--from", "requirements.txt")
+    nearest = {"absl-py": "0.7.0", "astor": "0.7.0", "numpy": "1.16.0", "protobuf": "3.6.1"}
+    assert nearest.items() <= pins(tmp_path / "gpu-env/requirements.txt").items()
