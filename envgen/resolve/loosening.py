@@ -284,6 +284,9 @@ class _Trials:
         stack, python = self.plan.stack, f"Python {self.plan.choice.python}"
         others = [n for n in conflict.involves if n not in (name, stack.distribution)][:4]
         others = [stack.title, *others] if stack.distribution in conflict.involves else others
+        if conflict.kind == "versions" and conflict.mentions == (name,) and not conflict.unbuilt:
+            # It clashes with no package, so with a limit that envgen itself sets for this stack.
+            return f"fits {stack.title} on {python}"
         if not others:
             return f"installs on {python}"
         return f"fits {listing(others)}" + (f" on {python}" if conflict.kind == "python" else "")

@@ -114,3 +114,14 @@ def test_a_freeze_of_2018_moves_no_further_than_tensorflow_and_python_need(tmp_p
     envgen("make", "--gpu", "none", "--os", "linux", *stack, "--from", "requirements.txt")
     nearest = {"absl-py": "0.7.0", "astor": "0.7.0", "numpy": "1.16.0", "protobuf": "3.6.1"}
     assert nearest.items() <= pins(tmp_path / "gpu-env/requirements.txt").items()
+
+
+@pytest.mark.exhaustive
+def test_python_is_not_blamed_for_a_version_that_tensorflow_decides(tmp_path):
+    (tmp_path / "requirements.txt").write_text("tensorflow==2.6.0\nwrapt==1.14.1")
+    where = ["--gpu", "none", "--os", "linux", "--python", "3.9"]
+    (moved,) = envgen("make", *where, "--from", "requirements.txt", "--json").json["relaxed"]
+    assert (moved["now"], moved["why"]) == (
+        "wrapt==1.12.1",
+        "it is the nearest that fits TensorFlow 2.6.0 on Python 3.9",
+    )
