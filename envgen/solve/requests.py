@@ -37,6 +37,7 @@ def stack_requirements(plan: Plan) -> tuple[str, ...]:
         *([f"{keras.package}=={keras.version}.*,{keras.accepts}"] if keras.package else ()),
         *backend_of(stack).requirements(plan),
         *([f"{beside.distribution}=={beside.version}"] if beside else ()),
+        *(text for text in (beside.requires if beside else ()) if Requirement(text).specifier),
         *(stack.runtime.pip if stack.runtime else ()),
     )
 

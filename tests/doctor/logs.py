@@ -98,6 +98,7 @@ FAULTS = {
         "AttributeError: module 'numpy' has no attribute 'object'.",
         "ValueError: numpy.dtype size changed, may indicate binary incompatibility.",
         "ImportError: this build needs another NumPy",
+        "AttributeError: 'builtin_function_or_method' object has no attribute '_tf_api_names'",
     ],
     "protobuf-mismatch": [
         "TypeError: Descriptors cannot be created directly.",

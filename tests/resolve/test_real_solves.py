@@ -125,3 +125,18 @@ def test_python_is_not_blamed_for_a_version_that_tensorflow_decides(tmp_path):
         "wrapt==1.12.1",
         "it is the nearest that fits TensorFlow 2.6.0 on Python 3.9",
     )
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--tensorflow", "2.20"],
+        ["--tensorflow", "2.21"],
+        ["--tensorflow", "2.22"],
+        ["--backend", "jax", "--for", "r-keras3"],
+    ],
+)
+def test_the_latest_packages_hold_no_numpy_that_stops_tensorflows_import(tmp_path, options):
+    envgen("make", "--gpu", "none", "--os", "linux", "--python", "3.13", "--latest", *options)
+    assert numbers(pins(tmp_path / "gpu-env/requirements.txt")["numpy"])[:2] == (2, 5)
