@@ -12,16 +12,17 @@ from envgen.errors import NETWORK_HINT, ToolError, redact
 OFFLINE_HINT = "the cache does not hold enough for this: run it once without --offline"
 PIP_LOGIN_HINT = "check the user name and password in ~/.netrc, or in your pip or uv settings"
 
-_SLOW = r"timed? ?out|no reply for"
+# The numbers are Windows' own, whose words for them are in the user's language.
+_SLOW = r"timed? ?out|no reply for|error 10060"
 _WANTS_CERTIFICATE = r"certificate.?required|alert.{0,20}(?:bad.?certificate|unknown.?ca)"
 _CAUSES = {
     _WANTS_CERTIFICATE: "It wants a certificate from you that it trusts",
     r"certificate|UnknownIssuer": "Its certificate is not one that this machine trusts",
     r"dns error|lookup address|name ?resolution": "Its name is not known on this network",
-    r"connection refused|actively refused": "It refused the connection",
+    r"connection refused|error 10061": "It refused the connection",
     _SLOW: "It did not answer in time",
     r"\b(?:[45]\d\d) [A-Z][A-Za-z ]*[a-z]": "It answered: {}",
-    r"connection (?:reset|closed|broken|aborted)|response body|end of file": (
+    r"connection (?:reset|closed|broken|aborted)|response body|end of file|error 1005[34]": (
         "The connection was cut off"
     ),
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import platform
 import re
 from collections.abc import Iterable, Sequence
 
@@ -34,8 +35,11 @@ def conflict_in(
     return Conflict(kind, detail, involved, solver_text=tuple(lines[:20]))
 
 
-_NO_ROOM = re.compile(r"(?i)no space left|file too large|disk quota exceeded|not enough space on")
-_NO_ACCESS = re.compile(r"(?i)read-only file system|permission denied \(os|access is denied\. \(os")
+_NO_ROOM = re.compile(r"(?i)no space left|file too large|disk quota exceeded")
+_NO_ACCESS = re.compile(r"(?i)read-only file system|permission denied \(os")
+# Windows words its errors in the user's language, so only their numbers can be relied on.
+_NO_ROOM_ON_WINDOWS = re.compile(r"(?:os error|WinError) (?:39|112|1295)\b")
+_NO_ACCESS_ON_WINDOWS = re.compile(r"os error (?:5|19)\b")
 _FILE_SIZE_SIGNAL = -25
 
 
@@ -47,14 +51,17 @@ def disk_failure(
     details: Sequence[str],
     only_room: bool = False,
 ) -> ToolError | None:
-    """Both solvers quote the system's own words for these."""
-    if code == _FILE_SIZE_SIGNAL or _NO_ROOM.search(text):
+    """Both solvers quote the system's own words and numbers for these."""
+    on_windows = platform.system() == "Windows"
+    no_room = _NO_ROOM.search(text) or (on_windows and _NO_ROOM_ON_WINDOWS.search(text))
+    no_access = _NO_ACCESS.search(text) or (on_windows and _NO_ACCESS_ON_WINDOWS.search(text))
+    if code == _FILE_SIZE_SIGNAL or no_room:
         return ToolError(
             f"there is no space to write {cache} or the packages",
             solver_text=details[:4],
             hint=f"free some space or raise your quota, or point {variable} at another disk",
         )
-    if not only_room and _NO_ACCESS.search(text):
+    if no_access and not only_room:
         return ToolError(
             f"you may not write {cache} or the packages",
             solver_text=details[:4],

@@ -16,6 +16,7 @@ _REFUSED_LOGIN = re.compile(r"401 Unauthorized|403 Forbidden|valid authenticatio
 _DAMAGED = re.compile(
     r"(?i)read from zip file|invalid zip|failed to extract archive|hash mismatch|hashes from the"
 )
+_UNWRITTEN = re.compile(r"failed to (?:write to|create) (?:file|directory) `.*\(os error \d")
 _NO_NETWORK = re.compile(r"network (was|is) disabled|connectivity is disabled")
 _NAMED = re.compile(
     r"(?:structure of|Failed to [a-z ]+?|mismatch for|Building wheel for) `?([\w.-]+)"
@@ -176,10 +177,18 @@ def _known_failure(
     if _REFUSED_LOGIN.search(text):
         message = "the package index refused access"
         return network_failure(message, _cause(text), network, lines[-2:], PIP_LOGIN_HINT)
-    if _DAMAGED.search(text) and not re.search(r"(?i)timed? ?out|connection|response body", text):
-        named = _NAMED.search(text)
+    package = named[1] if (named := _NAMED.search(text)) else "a package"
+    if _UNWRITTEN.search(text):
         return ToolError(
-            f"the package index serves a damaged file for {named[1] if named else 'a package'}",
+            f"this machine could not store the files of {package}",
+            details=lines[-1:],
+            solver_text=lines[:8],
+            hint="run it again; if it stays, point UV_CACHE_DIR at a short path on a "
+            "local disk, or ask whether a virus scanner blocks that file",
+        )
+    if _DAMAGED.search(text) and not re.search(r"(?i)timed? ?out|connection|response body", text):
+        return ToolError(
+            f"the package index serves a damaged file for {package}",
             solver_text=lines[:8],
             hint="run it again; if it stays, tell the index's administrator, or use another index",
         )

@@ -101,6 +101,10 @@ def test_r_keras3_on_windows_is_offered_r_keras():
         ("tcp connect error: Connection refused (os error 111)", "It refused"),
         ("HTTP status server error (503 Service Unavailable)", "503 Service Unavailable"),
         ("operation timed out", "in time"),
+        ("Es konnte keine Verbindung hergestellt werden. (os error 10061)", "It refused"),
+        ("[WinError 10061] Aucune connexion n'a pu être établie", "It refused"),
+        ("Se produjo un error durante el intento de conexión. (os error 10060)", "in time"),
+        ("Une connexion existante a dû être fermée. (os error 10054)", "cut off"),
     ],
 )
 def test_a_network_fault_is_named_in_plain_words(said, cause):
