@@ -127,7 +127,7 @@ def test_a_back_end_trains_in_jupyter_and_fails_when_it_falls_back(work, backend
     )
     if backend == "torch":
         assert smoke("--list-only", env=posing(work, "12.0"))["ok"]
-        assert "no GPU code for Card" in stages(smoke(env=posing(work, "7.0")))["device"]["cause"]
+        assert "cannot use Card" in stages(smoke(env=posing(work, "7.0")))["driver"]["cause"]
 
 
 @pytest.mark.slow
