@@ -137,9 +137,8 @@ def _plan(case: Case) -> Plan:
         backend = stack.backend if stack.backend != TENSORFLOW else None
         spec = parse_target(Target(gpu=[card], os=system, python=case.python, backend=backend))
         torch = [Demand("torch", torch=f"=={stack.torch.version}")] if stack.torch else []
-        choice = try_stack(
-            stack, replace(spec.with_versions(named), demands=tuple(torch)), unproven
-        )
+        spec = replace(spec, demands=tuple(torch))
+        choice = try_stack(stack, spec.with_versions(named), unproven)
         if isinstance(choice, Choice):
             return explain(
                 spec, replace(choice, keras=case.keras), Ranking((choice,), ()), unproven
