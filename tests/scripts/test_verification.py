@@ -8,7 +8,7 @@ from envgen import InputError
 from envgen.catalog.evidence import Compilation, Run
 from scripts import verify_matrix
 from scripts.compiling.record import claimed, read_rows
-from scripts.trial import today
+from scripts.trial import today, verify
 from scripts.verify_matrix import gpu_run, read_runs, save
 
 STACK = "2.22.0-linux-wheels-12.9-9.24"
@@ -107,3 +107,12 @@ def test_compiling_alone_takes_the_tested_set_and_leaves_its_record(verifying, t
     assert (main("--compile-only"), asked) == (1, [TESTED.date, "keras"])
     assert read_runs(tmp_path / "record.json") == (TESTED,)
     assert (main("--compile-only"), len(asked)) == (0, 2)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.network
+@pytest.mark.parametrize("stack", [STACK, "2.22.0-linux-torch-2.9.1", "2.21.0-linux-cpu"])
+def test_each_kind_of_stack_is_really_solved(tmp_path, stack):
+    case = next(verify_matrix.cases([stack], False, ()))
+    run = verify(case, tmp_path, install=False, wine=False)
+    assert (run.level, run.failure) == ("solved", "")
